@@ -74,6 +74,17 @@ __noinline int count_send_kernel_stack(__u64 nr_frames)
 			       (nr_callers & MAX_KERNEL_FRAMES) * sizeof(__u64));
 }
 
+/* The samples of one slot share a time, so that they can share a count. */
+static __always_inline __u64 count_time_ns(void)
+{
+	__u64 step_ns = config.time_step_ns, now_ns;
+
+	if (!step_ns)
+		return 0;
+	now_ns = bpf_ktime_get_ns();
+	return now_ns - (now_ns + step_ns - state.time_phase_ns) % step_ns + step_ns / 2;
+}
+
 /* Non-zero if the count map is full. */
 __noinline int count_sample(void)
 {

@@ -77,6 +77,7 @@ int on_sample(struct bpf_perf_event_data *ctx)
 		return 0;
 
 	s->key.undecided = !chosen && cgroup_set & CGROUP_SET_UNDECIDED;
+	s->key.time_ns = count_time_ns();
 	describe_task(&s->key, task);
 	walk_reset(&s->walk, stack_hash_begin(s, RECORD_USER_STACK));
 	s->walk.stop = walk_user_stack();

@@ -22,6 +22,7 @@
 struct sampler_config {
 	__u64 seed; /* keeps a target from working out colliding IDs */
 	__u64 walk_budget_ns;
+	__u64 time_step_ns;    /* 0 if samples get no times */
 	__u32 wake_after_keys; /* new count keys on one CPU */
 	__u32 wake_after_bytes;
 	__u32 page_shift;
@@ -33,7 +34,7 @@ struct sampler_config {
 	__u8 with_lines;
 	__u8 padding[3];
 };
-_Static_assert(sizeof(struct sampler_config) == 40, "no padding");
+_Static_assert(sizeof(struct sampler_config) == 48, "no padding");
 
 /* Of the program with every runtime's walker: see runtimes.h. */
 enum full_build_status {
@@ -48,6 +49,7 @@ struct sampler_state {
 	__u64 user_regs_off; /* from task->stack */
 	__u64 pid_namespace; /* the agent's */
 	__u64 boot_wall_ns;  /* the wall clock less the monotonic one */
+	__u64 time_phase_ns; /* a slot of time begins this long after each multiple of the step */
 	__u32 drain_wall_s;  /* when the last drain was */
 	__u32 tick_ns;	     /* see file_is_fresh() */
 	__u32 pid_level;
@@ -62,7 +64,7 @@ struct sampler_state {
 	__u8 full_build;	   /* enum full_build_status */
 	__u8 padding[2];
 };
-_Static_assert(sizeof(struct sampler_state) == 56, "no padding");
+_Static_assert(sizeof(struct sampler_state) == 64, "no padding");
 
 enum loss {
 	LOSS_COUNTS_FULL,
@@ -136,6 +138,7 @@ struct count_key {
 	__u64 kernel_callers;
 	struct frame user_leaf;
 	__u64 kernel_leaf;
+	__u64 time_ns; /* monotonic, and from BPF the middle of its slot; or 0 */
 	char process[COMM_BYTES];
 	char thread[COMM_BYTES];
 	__u32 pid;
@@ -146,7 +149,7 @@ struct count_key {
 	__u8 state;	/* enum thread_state; 0 on a CPU */
 	__u8 never_ran;
 };
-_Static_assert(sizeof(struct count_key) == 96, "no padding");
+_Static_assert(sizeof(struct count_key) == 104, "no padding");
 
 enum cgroup_set_flag {
 	CGROUP_SET_IN_TARGET = 1,

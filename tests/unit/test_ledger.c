@@ -10,14 +10,18 @@ struct books {
 	uint64_t by_stack[4];
 	uint64_t by_state[NR_THREAD_STATES];
 	uint64_t never_ran;
+	uint64_t from_ms[4], to_ms[4]; /* of each stack's last booking */
 };
 
-static void add_samples(void *context, const struct count_key *key, uint64_t samples)
+static void add_samples(void *context, const struct count_key *key, uint64_t samples,
+			uint64_t length_ns)
 {
 	struct books *books = context;
 
 	books->by_stack[key->kernel_leaf] += samples;
 	books->by_state[key->state] += samples;
+	books->from_ms[key->kernel_leaf] = key->time_ns / MS;
+	books->to_ms[key->kernel_leaf] = (key->time_ns + length_ns) / MS;
 	books->never_ran += key->never_ran ? samples : 0;
 }
 
@@ -135,4 +139,22 @@ TEST(ledger_tells_a_new_thread_from_an_old_one_with_its_id)
 	assert_int_equal(books.by_stack[1], 20);
 	assert_int_equal(books.by_stack[2], 10);
 	close_books(&books);
+}
+
+TEST(ledger_tells_when_a_thread_slept)
+{
+	struct books books;
+
+	open_books(&books);
+	books.ledger.round_ns = 1000 * MS;
+	for (uint64_t ms = 1000; ms < 1300; ms += 10)
+		see(&books, AT(ms, ms, 0), 1, ACTIVITY_RUNNING, THREAD_RUNNING, 0);
+	for (uint64_t ms = 1300; ms < 1500; ms += 10)
+		see(&books, AT(ms, 1295, 0), 2, ACTIVITY_ASLEEP, THREAD_LOCK, 1);
+	for (uint64_t ms = 1500; ms < 2000; ms += 10)
+		see(&books, AT(ms, ms - 195, 0), 3, ACTIVITY_RUNNING, THREAD_RUNNING, 0);
+	close_books(&books);
+
+	assert_in_range(books.from_ms[1], 1285, 1300);
+	assert_in_range(books.to_ms[1], 1490, 1500);
 }

@@ -58,6 +58,7 @@ struct sampler_settings {
 	struct profile_keeps keeps;
 	bool preloads;	      /* the files of running processes, before the first sample */
 	uint64_t interval_ns; /* a daemon's, which drains less often while nothing is new; else 0 */
+	uint64_t time_step_ns; /* to which the times of samples are kept; 0 for no times */
 	struct name_settings names;
 	char *const *debug_dirs; /* ends in NULL */
 	struct limits limits;

@@ -297,6 +297,23 @@ static enum stop descend_as_room_allows(struct descent *d)
 	return key.stop;
 }
 
+/* `whole` is the count before this profile took its share. */
+static void add_times(const struct descent *d, const struct raw_count *whole)
+{
+	const struct aggregator *aggregator = d->aggregator;
+	struct shares shares = shares_new(whole->samples, d->count->samples, whole->last_time);
+
+	for (uint32_t at = whole->last_time; at; at = d->raw->times.items[at - 1].previous) {
+		const struct raw_time *time = &d->raw->times.items[at - 1];
+		uint64_t from_ns = MAX(time->time_ns, aggregator->origin_ns);
+		uint64_t to_ns = MAX(time->time_ns + time->length_ms * NS_PER_MS, from_ns);
+
+		times_add_spread(aggregator->profile->times, d->node,
+				 shares_next(&shares, time->samples),
+				 from_ns - aggregator->origin_ns, to_ns - from_ns);
+	}
+}
+
 static void add_count(struct descent *d)
 {
 	struct aggregator *aggregator = d->aggregator;
@@ -350,6 +367,8 @@ void aggregator_add(struct aggregator *aggregator, const struct raw_samples *raw
 		find_state(&d);
 		d.owner = find_owner(aggregator, count->key.cgroup_set);
 		add_count(&d);
+		if (aggregator->profile->times && d.node != PROFILE_FULL)
+			add_times(&d, count);
 		vec_free(&d.unnamed_ids);
 	}
 	/* By the next time, a cgroup set may have found its name. */

@@ -11,6 +11,8 @@
 struct aggregator {
 	struct aggregator_settings settings;
 	struct profile *profile;
+	uint64_t origin_ns; /* if the profile has times: when they begin, by the raw samples' clock
+			     */
 	bool kernel_is_hidden;
 	bool has_filled;
 	struct cgroup_sets *cgroup_sets;

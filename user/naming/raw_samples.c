@@ -18,6 +18,7 @@ void raw_samples_free(struct raw_samples *raw)
 	map_free(&raw->stacks);
 	map_free(&raw->counts);
 	map_free(&raw->codes);
+	vec_free(&raw->times);
 	vec_free(&raw->code_records);
 	vec_free(&raw->stack_frames);
 	vec_free(&raw->names);
@@ -101,8 +102,10 @@ struct cursor raw_samples_find_code(const struct raw_samples *raw, uint64_t code
 		    : cursor_new(NULL, 0);
 }
 
-bool raw_samples_add_count(struct raw_samples *raw, const struct count_key *key, uint64_t samples)
+bool raw_samples_add_spread(struct raw_samples *raw, const struct count_key *key, uint64_t samples,
+			    uint64_t length_ns)
 {
+	struct count_key timeless = *key;
 	struct raw_count *count;
 
 	if ((key->user_callers && !map_find(&raw->stacks, &key->user_callers)) ||
@@ -112,9 +115,20 @@ bool raw_samples_add_count(struct raw_samples *raw, const struct count_key *key,
 		add_frame(raw, key->user_leaf);
 	if (key->kernel_leaf)
 		add_frame(raw, (struct frame){ CODE_KERNEL, key->kernel_leaf });
-	count = map_insert(&raw->counts, key, NULL);
+	timeless.time_ns = 0;
+	count = map_insert(&raw->counts, &timeless, NULL);
 	count->samples += samples;
+	if (key->time_ns) {
+		vec_push(&raw->times, { key->time_ns, samples,
+					MIN(length_ns / NS_PER_MS, UINT32_MAX), count->last_time });
+		count->last_time = raw->times.count;
+	}
 	return true;
+}
+
+bool raw_samples_add_count(struct raw_samples *raw, const struct count_key *key, uint64_t samples)
+{
+	return raw_samples_add_spread(raw, key, samples, 0);
 }
 
 struct map raw_samples_take_counts(struct raw_samples *raw)
@@ -135,6 +149,6 @@ void raw_samples_add_name(struct raw_samples *raw, struct raw_frame *frame, uint
 size_t raw_samples_bytes(const struct raw_samples *raw)
 {
 	return raw->code_records.count + map_bytes(&raw->frames) + map_bytes(&raw->stacks) +
-	       map_bytes(&raw->counts) +
+	       map_bytes(&raw->counts) + raw->times.count * sizeof(struct raw_time) +
 	       (raw->stack_frames.count + raw->names.count) * sizeof(uint32_t);
 }

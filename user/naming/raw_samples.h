@@ -32,9 +32,19 @@ struct raw_code {
 	uint32_t size;
 };
 
+/* Its key has no time, so that a stack is named and added to the profile once. */
 struct raw_count {
 	struct count_key key;
 	uint64_t samples;
+	uint32_t last_time; /* an index into raw_samples.times, plus one; or 0 */
+};
+
+/* When some of a count's samples were taken. */
+struct raw_time {
+	uint64_t time_ns;
+	uint64_t samples;
+	uint32_t length_ms; /* from then on, over which they are spread */
+	uint32_t previous;  /* of the same count, as last_time */
 };
 
 struct raw_samples {
@@ -43,6 +53,7 @@ struct raw_samples {
 	struct map stacks;
 	struct map counts;
 	struct map codes;
+	VEC(struct raw_time) times;
 	byte_vec code_records;
 	u32_vec stack_frames; /* indexes of frames */
 	u32_vec names;	      /* frames of the profile */
@@ -73,7 +84,11 @@ struct cursor raw_samples_find_code(const struct raw_samples *raw, uint64_t code
 /* False, with nothing added, unless both of the key's stacks have been. */
 bool raw_samples_add_count(struct raw_samples *raw, const struct count_key *key, uint64_t samples);
 
-/* A map of struct raw_count, which the caller frees. The stacks and frames stay. */
+/* The same, for samples that are spread over length_ns from the key's time. */
+bool raw_samples_add_spread(struct raw_samples *raw, const struct count_key *key, uint64_t samples,
+			    uint64_t length_ns);
+
+/* A map of struct raw_count, which the caller frees. The stacks, frames and times stay. */
 struct map raw_samples_take_counts(struct raw_samples *raw);
 
 /* All the names of one frame are added in a row. */

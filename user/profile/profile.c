@@ -53,6 +53,7 @@ void profile_free(struct profile *profile)
 	map_free(&profile->mappings);
 	vec_free(&profile->frames_by_name);
 	vec_free(&profile->node_mappings);
+	times_free(profile->times);
 	free(profile);
 }
 
@@ -423,6 +424,18 @@ void profile_count(struct profile *profile, uint32_t node, uint64_t samples)
 	profile->samples += samples;
 }
 
+static void prepare_times(struct profile *profile, const struct profile *other)
+{
+	if (!other->samples)
+		return;
+	if (!other->times || !profile->samples)
+		times_free(take(profile->times));
+	if (other->times && !profile->samples)
+		profile->times = times_new(other->times->start_wall_ns, other->times->step_ns);
+	if (other->times && profile->times)
+		times_make_room(profile->times, other->times);
+}
+
 uint64_t profile_add(struct profile *profile, const struct profile *other, double factor)
 {
 	scoped(profile_copier_free) struct profile_copier copier =
@@ -431,6 +444,7 @@ uint64_t profile_add(struct profile *profile, const struct profile *other, doubl
 	struct rounding rounding = { 0 };
 	uint64_t nr_lost = 0;
 
+	prepare_times(profile, other);
 	map_for_each(const struct profile_node, node, &other->nodes) {
 		uint64_t samples;
 
@@ -439,10 +453,14 @@ uint64_t profile_add(struct profile *profile, const struct profile *other, doubl
 					     : PROFILE_ROOT);
 		samples = factor == 1 ? node->samples
 				      : rounding_next(&rounding, (double)node->samples * factor);
-		if (*vec_last(&nodes) == PROFILE_FULL)
+		if (*vec_last(&nodes) == PROFILE_FULL) {
 			nr_lost += samples;
-		else
-			profile_count(profile, *vec_last(&nodes), samples);
+			continue;
+		}
+		profile_count(profile, *vec_last(&nodes), samples);
+		if (profile->times && samples)
+			times_copy(profile->times, *vec_last(&nodes), other->times, nodes.count - 1,
+				   samples);
 	}
 	return nr_lost;
 }

@@ -9,6 +9,7 @@
 
 #include "base/string_pool.h"
 #include "profile/frame.h"
+#include "profile/times.h"
 
 #define PROFILE_MAX_NAME_BYTES 1024
 #define PROFILE_MAX_SAMPLES (1ULL << 53) /* a double holds every count up to here */
@@ -45,6 +46,7 @@ struct frame_detail {
 struct profile_keeps {
 	bool addresses;	  /* in frames. They make the tree larger, and few formats can show them. */
 	bool whole_paths; /* in the text of frames */
+	bool times;	  /* of a file that has them */
 };
 
 struct profile_node {
@@ -74,6 +76,7 @@ struct profile {
 	struct map branches; /* the nodes that do not directly follow their parent */
 	struct map mappings;
 	u32_vec node_mappings; /* as far as any node has one */
+	struct times *times;   /* NULL unless it is known when every sample was taken */
 	unsigned int decimals; /* a file had fractions, so counts are multiplied by 10 to this */
 	struct profile_keeps keeps;
 	bool has_directories; /* in some source path */
@@ -191,7 +194,9 @@ uint32_t profile_copy(struct profile_copier *copier, uint32_t parent, uint32_t n
 /* Has copies of `frame` be as `info` says. Its address is still that of the profile copied from. */
 void profile_copy_frame_as(struct profile_copier *copier, uint32_t frame, struct frame_info info);
 
-/* Adds the stacks of another, with their counts multiplied. Returns the samples that did not fit.
+/*
+ * Adds the stacks of another, with their counts multiplied. Returns the samples that did not fit.
+ * The sum has times unless some of its samples have none.
  */
 uint64_t profile_add(struct profile *profile, const struct profile *other, double factor);
 

@@ -19,8 +19,11 @@ struct step {
 static struct rebuild rebuild_begin(const struct recording *from)
 {
 	struct profile *profile = profile_new(PROFILE_FULL - 1);
+	const struct times *times = from->profile->times;
 
 	profile->decimals = from->profile->decimals;
+	if (times)
+		profile->times = times_new(times->start_wall_ns, times->step_ns);
 	return (struct rebuild){ from, profile_copier_new(profile, from->profile) };
 }
 
@@ -32,7 +35,12 @@ static void extend_before(struct rebuild *r)
 
 static void carry_counts(struct rebuild *r, uint32_t node, uint32_t copy)
 {
-	profile_count(r->copier.to, copy, profile_node_at(r->from->profile, node)->samples);
+	const struct profile *from = r->from->profile;
+	uint64_t samples = profile_node_at(from, node)->samples;
+
+	profile_count(r->copier.to, copy, samples);
+	if (from->times && samples)
+		times_copy(r->copier.to->times, copy, from->times, node, samples);
 	if (!r->from->baseline)
 		return;
 	extend_before(r);

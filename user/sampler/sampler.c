@@ -328,10 +328,26 @@ void sampler_free(struct sampler *sampler)
 	free(sampler);
 }
 
+/* A capture's slots of time are counted from its start. A daemon's are those of the wall clock. */
+static void begin_times(struct sampler *sampler, struct aggregator *aggregator)
+{
+	uint64_t step_ns = sampler->settings->time_step_ns, wall_ns, early_ns;
+
+	if (!step_ns || !aggregator->profile)
+		return;
+	wall_ns = clock_to_wall_ns(sampler->started_ns);
+	early_ns = sampler->settings->interval_ns ? MIN(wall_ns % step_ns, sampler->started_ns) : 0;
+	aggregator->profile->times = times_new(wall_ns - early_ns, step_ns);
+	aggregator->origin_ns = sampler->started_ns - early_ns;
+	sampler->backend->state->time_phase_ns = aggregator->origin_ns % step_ns;
+}
+
 void sampler_start(struct sampler *sampler)
 {
 	drain_loop_start(&sampler->loop);
 	sampler->started_ns = clock_now_ns();
+	begin_times(sampler, &sampler->aggregator);
+	begin_times(sampler, &sampler->beside);
 	if (!sampler->settings->targets.is_command)
 		look_at_run_queue(sampler);
 }
@@ -460,6 +476,11 @@ static struct recording take_recording(struct sampler *sampler, struct profile *
 	sampler->accounting = (struct accounting){ 0 };
 	aggregator_account(&sampler->aggregator, &recording.accounting, next_profile);
 	cgroup_sets_account_losses(sampler->loop.cgroup_sets, &recording.accounting);
+	begin_times(sampler, &sampler->aggregator);
+	if (recording.profile->times && !sampler->settings->interval_ns) {
+		recording.profile->times->start_wall_ns = recording.accounting.start_wall_ns;
+		times_end_at(recording.profile->times, recording.accounting.duration_ns);
+	}
 	return recording;
 }
 
@@ -471,6 +492,7 @@ struct recording sampler_take_wall(struct sampler *sampler)
 	sampler->beside_accounting = (struct accounting){ 0 };
 	aggregator_account(&sampler->beside, &recording.accounting,
 			   profile_new(sampler->settings->limits.profile_nodes));
+	begin_times(sampler, &sampler->beside);
 	return recording;
 }
 

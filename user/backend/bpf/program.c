@@ -58,6 +58,7 @@ static void configure(struct program *program, const struct sampler_settings *se
 	skeleton->rodata->config = (struct sampler_config){
 		.seed = hash_random(),
 		.walk_budget_ns = MIN(NS_PER_S / settings->frequency_hz / 5, 2 * NS_PER_MS),
+		.time_step_ns = settings->time_step_ns,
 		.wake_after_keys = MAX(program->max_counts / 2 / nr_cpus, 1),
 		.wake_after_bytes = ring_bytes / 4,
 		.page_shift = __builtin_ctz(getpagesize()),

@@ -94,6 +94,8 @@ static void count(struct perf_backend *perf, const struct taken_sample *taken, e
 			      &cgroup_set);
 	key.cgroup_set = cgroup_set;
 	key.stop = stop;
+	if (perf->backend.settings->time_step_ns)
+		key.time_ns = taken->sample.time_ns;
 	add_user_stack(raw, &perf->stack, &key);
 	add_kernel_stack(raw, &taken->sample, &key);
 	raw_samples_add_count(raw, &key, 1);

@@ -16,6 +16,7 @@
 struct account {
 	struct count_key key; /* where it was last seen so; with THREAD_RUNNING, only its labels */
 	int64_t owed_ns;      /* may be negative, as the counts are not all read at one instant */
+	uint64_t since_ns;    /* the last glance that left it owing less than a period */
 };
 
 struct thread {
@@ -65,9 +66,11 @@ static struct count_key without_stack(struct count_key key, enum thread_state st
 	return key;
 }
 
+/* The samples are spread over the time in which they fell due, and are at most one a period. */
 static void book(struct ledger *ledger, struct thread *thread, struct account *account)
 {
 	int64_t samples = account->owed_ns / (int64_t)ledger->period_ns;
+	uint64_t until_ns = thread->last.time_ns, length_ns;
 	struct count_key key;
 
 	if (samples <= 0 || !thread->has_labels)
@@ -79,7 +82,10 @@ static void book(struct ledger *ledger, struct thread *thread, struct account *a
 									       : THREAD_OTHER);
 	key.epoch = ledger->epoch;
 	key.never_ran = !thread->has_run;
-	ledger->add_samples(ledger->context, &key, samples);
+	length_ns = MAX(until_ns - MIN(until_ns, account->since_ns), samples * ledger->period_ns);
+	key.time_ns = until_ns > length_ns ? until_ns - length_ns : 1;
+	ledger->add_samples(ledger->context, &key, samples, length_ns);
+	account->since_ns = until_ns;
 	account->owed_ns -= samples * (int64_t)ledger->period_ns;
 }
 
@@ -108,6 +114,7 @@ static void open_accounts(const struct ledger *ledger, struct thread *thread,
 				   .last_round = thread->last_round,
 				   .last_exact = *glance,
 				   .first_ns = glance->time_ns };
+	thread->asleep.since_ns = thread->queued.since_ns = glance->time_ns;
 	thread->asleep.owed_ns = (int64_t)(chance % ledger->period_ns);
 	thread->queued.owed_ns = (int64_t)(~chance % ledger->period_ns);
 	if (glance->activity == ACTIVITY_ASLEEP)
@@ -204,6 +211,20 @@ static void note_key(struct ledger *ledger, struct thread *thread, struct accoun
 		account->key = without_stack(*key, THREAD_RUNNING);
 }
 
+/*
+ * Time in the queue that has a stack gains nothing by being held, and booking it at once tells when
+ * it was.
+ */
+static void keep_up(struct ledger *ledger, struct thread *thread)
+{
+	if (has_stack(ledger, &thread->queued))
+		book(ledger, thread, &thread->queued);
+	if (thread->queued.owed_ns < (int64_t)ledger->period_ns)
+		thread->queued.since_ns = thread->last.time_ns;
+	if (thread->asleep.owed_ns < (int64_t)ledger->period_ns)
+		thread->asleep.since_ns = thread->last.time_ns;
+}
+
 static bool wants_key(const struct ledger *ledger, struct thread *thread, bool has_new_key)
 {
 	const struct glance *last = &thread->last;
@@ -271,6 +292,7 @@ bool ledger_add_glance(struct ledger *ledger, const struct glance *glance,
 		note_key(ledger, thread, &thread->queued, key, is_queued(glance));
 		thread->has_labels = true;
 	}
+	keep_up(ledger, thread);
 	return wants_key(ledger, thread, key);
 }
 

@@ -19,7 +19,9 @@ struct ledger {
 	/* The caller sets these. */
 	uint64_t period_ns;
 	void *context;
-	void (*add_samples)(void *context, const struct count_key *key, uint64_t samples);
+	/* The samples are spread over length_ns, from the key's time. */
+	void (*add_samples)(void *context, const struct count_key *key, uint64_t samples,
+			    uint64_t length_ns);
 	uint32_t epoch;	   /* a stack of any other is no longer known */
 	bool is_closed;	   /* the capture has ended, so glances only bring better stacks */
 	uint64_t round_ns; /* when the last round began, or else the capture */

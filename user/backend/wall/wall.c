@@ -55,9 +55,15 @@ static struct raw_samples *raw_of(const struct wall *wall)
 	return backend_raw(wall->backend, wall->ledger.epoch);
 }
 
-static void add_samples(void *context, const struct count_key *key, uint64_t samples)
+static void add_samples(void *context, const struct count_key *key, uint64_t samples,
+			uint64_t length_ns)
 {
-	raw_samples_add_count(raw_of(context), key, samples);
+	const struct wall *wall = context;
+	struct count_key kept = *key;
+
+	if (!wall->backend->settings->time_step_ns)
+		kept.time_ns = 0;
+	raw_samples_add_spread(raw_of(wall), &kept, samples, length_ns);
 }
 
 static void warn_if_refused(struct wall *wall, int64_t error, uint32_t tid)
