@@ -22,7 +22,7 @@ static bool is_library(const char *path)
 
 bool hotspot_memory_is_offered(const struct location *location)
 {
-	return is_library(location->path);
+	return location->origin != ORIGIN_RECORDED && is_library(location->path);
 }
 
 /* Finds the run of the library's mappings that holds the location's. */
