@@ -229,6 +229,7 @@ enum file_origin {
 	ORIGIN_VDSO,
 	ORIGIN_VDSO_32,
 	ORIGIN_GENERATED, /* all the anonymous code of one process, between two execs */
+	ORIGIN_RECORDED,  /* never from BPF: see workers/recorded_file.h */
 };
 
 struct file_record {

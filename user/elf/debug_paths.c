@@ -73,6 +73,8 @@ static void add_tree(debug_path_vec *paths, enum debug_root root, const char *tr
 		add_path(paths, root, "%s/.build-id/%.2s/%s.debug", tree, hex, hex + 2);
 	if (id_size && root == ROOT_OWN) /* as a debuginfod client's cache has it */
 		add_path(paths, root, "%s/%s/debuginfo", tree, hex);
+	if (id_size > 1 && root == ROOT_OWN) /* as perf's has it */
+		add_path(paths, root, "%s/.build-id/%.2s/%s/debug", tree, hex, hex + 2);
 	/* A name from the target must not lead out of the user's directory. */
 	if (root != ROOT_OWN || !(strstr(sought.directory, "..") || strstr(sought.name, "../")))
 		add_path(paths, root, "%s/%s/%s", tree, sought.directory, sought.name);

@@ -6,8 +6,6 @@
 #include "workers/locate.h"
 #include "workers/trouble.h"
 
-#define BUILD_ID_TEXT_BYTES 65
-
 enum load_task {
 	LOAD_FILE,
 	LOAD_IDENTITY, /* only open the file */
@@ -60,6 +58,7 @@ struct load_reply {
 	int32_t error;
 	enum trouble trouble; /* what the error, or the death of the worker, means for a file */
 	uint32_t parser_pid;
+	uint32_t place;		/* of a recorded file, among recorded_file_places() */
 	uint64_t code_id;	/* 0 if the file was not opened */
 	uint64_t settled_at_ns; /* by the wall clock: see file_status_settled_at_ns() */
 	struct jit_reading jit;

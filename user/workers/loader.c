@@ -7,6 +7,7 @@
 #include "base/blob.h"
 #include "workers/file_status.h"
 #include "workers/parser_link.h"
+#include "workers/recorded_file.h"
 #include "workers/worker.h"
 #include "workload/maps.h"
 
@@ -112,6 +113,29 @@ static int open_file(struct loader_state *loader, struct load_request *request,
 		&(struct parser_input){ fd, &status, { target_root_fd, host_root_fd } }, reply);
 }
 
+static int open_recorded_file(struct loader_state *loader, struct load_request *request,
+			      struct load_reply *reply)
+{
+	scoped(recorded_file_free_places) place_vec places =
+		recorded_file_places(&request->location, loader->parser.debug_dirs);
+	scoped(close_p) int root_fd = open(loader->host_root, O_PATH | O_CLOEXEC);
+
+	for (reply->place = 0; reply->place < places.count; reply->place++) {
+		struct stat status;
+		scoped(close_p) int fd =
+			recorded_file_open(&request->location, places.items[reply->place], &status);
+		int err = fd < 0 ? fd
+				 : parser_link_run(
+					   &loader->parser, request,
+					   &(struct parser_input){ fd, &status, { -1, root_fd } },
+					   reply);
+
+		if (!err || trouble_facts(trouble_of_error(err))->blame == BLAME_HOST)
+			return err;
+	}
+	return ERROR_NOT_AS_RECORDED;
+}
+
 static int serve(struct loader_state *loader, struct load_request *request,
 		 struct load_reply *reply)
 {
@@ -125,7 +149,9 @@ static int serve(struct loader_state *loader, struct load_request *request,
 	case LOAD_PAGE:
 		return touch_page(&request->location);
 	default:
-		return open_file(loader, request, reply);
+		return request->location.origin == ORIGIN_RECORDED
+			       ? open_recorded_file(loader, request, reply)
+			       : open_file(loader, request, reply);
 	}
 }
 

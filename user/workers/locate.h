@@ -8,6 +8,7 @@
 #include "sampler_abi.h"
 
 #define LOCATION_PATH_BYTES (MAX_PATH_BYTES + MAX_NAME_BYTES + 8)
+#define BUILD_ID_TEXT_BYTES 65
 #define ANY_START UINT64_MAX
 
 struct location {
@@ -23,6 +24,9 @@ struct location {
 	/* Only without BPF: */
 	uint64_t identity_key;
 	uint64_t mapped_at_ns; /* by the wall clock, while the code ID is not known */
+	/* Only for ORIGIN_RECORDED: */
+	uint32_t generation; /* of the inode; 0 if unknown */
+	char build_id[BUILD_ID_TEXT_BYTES];
 	char path[LOCATION_PATH_BYTES];
 };
 

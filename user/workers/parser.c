@@ -12,6 +12,7 @@
 #include "symbols/binary.h"
 #include "workers/hotspot_memory.h"
 #include "workers/hotspot_request.h"
+#include "workers/recorded_file.h"
 #include "workers/sandbox.h"
 #include "workers/worker.h"
 
@@ -173,6 +174,19 @@ static int send_assembly(struct assembly *assembly, const struct load_request *r
 	return *read_error ?: err;
 }
 
+/* A debug file has its program's build ID, but neither its code nor its offsets. */
+static bool is_as_recorded(const struct elf_file *elf, const struct location *location,
+			   const struct findings *findings)
+{
+	bool has_code = false;
+
+	vec_for_each(segment, &elf->segments)
+		has_code |= segment->type == PT_LOAD && segment->flags & PF_X && segment->size;
+	return !location->build_id[0] ||
+	       (recorded_build_id_matches(location->build_id, findings->build_id) && has_code &&
+		(!elf->sections.count || elf_find_section(elf, ".text")));
+}
+
 /* Takes fd. */
 static int parse_file(const struct parser_task *task, int fd, char *const *debug_dirs,
 		      struct findings *findings)
@@ -184,7 +198,7 @@ static int parse_file(const struct parser_task *task, int fd, char *const *debug
 	scoped(binary_free_p) struct binary *binary = NULL;
 	scoped(assembly_free_p) struct assembly *assembly = NULL;
 	struct elf_file *debug;
-	int err = assembly_open(fd, &assembly);
+	int err = request->location.build_id[0] ? -ENOEXEC : assembly_open(fd, &assembly);
 
 	if (err != -ENOEXEC) {
 		err = err ?: send_assembly(assembly, request, &search, findings);
@@ -198,12 +212,18 @@ static int parse_file(const struct parser_task *task, int fd, char *const *debug
 	if (hotspot_memory_is_offered(&request->location))
 		note_hotspot(elf, findings);
 	note_build_id(elf, findings);
+	if (!is_as_recorded(elf, &request->location, findings)) {
+		findings->build_id[0] = '\0';
+		return ERROR_NOT_AS_RECORDED;
+	}
 	debug = debug_file_find(elf, &search);
 	findings->lacks_debug_file = !debug && !elf_find_section(elf, ".symtab");
 	if (findings->lacks_debug_file && request->only_with_debug_file)
 		return 0;
 	binary = binary_new(take(elf), debug, request->want_table);
-	if (request->location.origin == ORIGIN_VDSO && !debug)
+	if (!debug && (request->location.origin == ORIGIN_VDSO ||
+		       (request->location.origin == ORIGIN_RECORDED &&
+			strcmp(request->location.path, RECORDED_VDSO) == 0)))
 		elf_symbols_follow_jumps(&binary->symbols, binary->elf);
 	err = send_parts(binary, request, &search, findings);
 	findings->lacks_debug_file |= debug && debug->damage; /* it may be half copied */

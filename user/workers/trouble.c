@@ -66,6 +66,8 @@ static const struct trouble_facts facts[NR_TROUBLES] = {
 	[TROUBLE_TABLE_TOO_LARGE] = { BLAME_FILE,
 				      "its unwind table is larger than all the room for tables; raise --limit tables=SIZE",
 				      "raise --limit tables=SIZE" },
+	[TROUBLE_NOT_AS_RECORDED] = { BLAME_FILE, NULL,
+				      "the file that was recorded is not here; put it in a --debug-dir" },
 };
 
 const struct trouble_facts *trouble_facts(enum trouble trouble)
@@ -104,6 +106,8 @@ enum trouble trouble_of_error(int error)
 		return TROUBLE_BAD_HEADER;
 	case ENOTSUP:
 		return TROUBLE_OTHER_MACHINE;
+	case ENOKEY:
+		return TROUBLE_NOT_AS_RECORDED;
 	default:
 		return TROUBLE_UNREADABLE;
 	}

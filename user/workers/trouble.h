@@ -27,6 +27,7 @@ enum trouble {
 	TROUBLE_BAD_HEADER,
 	TROUBLE_OTHER_MACHINE,
 	TROUBLE_TABLE_TOO_LARGE,
+	TROUBLE_NOT_AS_RECORDED, /* no file here is the one that a recording had mapped */
 	NR_TROUBLES
 };
 
