@@ -16,19 +16,19 @@ static int write_timeline(struct query_options *options)
 	scoped(output_free_p) struct output *output = NULL;
 	int err = output_open(path, 0, &output);
 	struct coverage coverage;
-	uint64_t nr_samples;
+	struct timeline_summary summary;
 
 	options->timeline.as_json |= text_ends_with(path, ".json");
 	if (err)
 		return log_failure(err, "cannot write %s: %s; name another file with -o", path,
 				   strerror(-err));
-	err = timeline_write(&options->query, &options->timeline, output, &coverage, &nr_samples);
+	err = timeline_write(&options->query, &options->timeline, output, &coverage, &summary);
 	if (err)
 		return err;
 	err = output_commit(output);
 	if (err)
 		return log_failure(err, "cannot write the timeline: %s", strerror(-err));
-	history_report_coverage(&options->query, &coverage, nr_samples);
+	history_report_coverage(&options->query, &coverage, summary.nr_samples);
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "history/interval_reader.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -60,18 +61,18 @@ static z_stream *reset_inflater(struct interval *interval, int window_bits, cons
 	return interval->inflater;
 }
 
-/* The payload is MAGIC VERSION PACKED_SIZE SIZE, a newline, and the packed index. */
+/* The payload is MAGIC VERSION PACKED_SIZE SIZE, a newline, the packed index, and the seconds. */
 static int unpack_index(struct interval *interval, int fd, uint64_t *end)
 {
-	scoped(vec_free) char_vec payload = { 0 };
+	char_vec *payload = &interval->payload;
 	uint64_t version, packed_size, size, start;
-	int err = read_carrier(fd, end, SIZE_MAX, &payload);
+	int err = read_carrier(fd, end, SIZE_MAX, payload);
 	char first_line[80], *at;
 	z_stream *stream;
 
 	if (err)
 		return err;
-	snprintf(first_line, sizeof(first_line), "%.*s", (int)payload.count, payload.items);
+	snprintf(first_line, sizeof(first_line), "%.*s", (int)payload->count, payload->items);
 	at = (char *)text_after(first_line, INTERVAL_MAGIC);
 	version = at ? strtoull(at, &at, 10) : 0;
 	if (version != INTERVAL_FORMAT_VERSION)
@@ -81,17 +82,19 @@ static int unpack_index(struct interval *interval, int fd, uint64_t *end)
 	start = at + 1 - first_line;
 	if (*at != '\n' || packed_size > MAX_INDEX_BYTES || size > MAX_INDEX_BYTES)
 		return -EBADMSG;
-	while (!err && payload.count < start + packed_size)
-		err = read_carrier(fd, end, SIZE_MAX, &payload);
+	while (!err && payload->count < start + packed_size)
+		err = read_carrier(fd, end, SIZE_MAX, payload);
 	if (err)
 		return err;
 
-	interval->index.count = 0;
-	stream = reset_inflater(interval, MAX_WBITS, payload.items + start, packed_size);
+	stream = reset_inflater(interval, MAX_WBITS, payload->items + start, packed_size);
 	stream->next_out = (Bytef *)vec_extend(&interval->index, size + 1);
 	stream->avail_out = size;
 	interval->index.items[size] = '\0';
-	return inflate(stream, Z_FINISH) == Z_STREAM_END && !stream->avail_out ? 0 : -EBADMSG;
+	if (inflate(stream, Z_FINISH) != Z_STREAM_END || stream->avail_out)
+		return -EBADMSG;
+	interval->payload_read = start + stream->total_in;
+	return 0;
 }
 
 /* A missing field is empty. */
@@ -124,6 +127,18 @@ void interval_add_reasons(reason_count_vec *counts, const char *text)
 	}
 }
 
+void interval_print_reasons(const reason_count_vec *counts, char_vec *text)
+{
+	vec_for_each(count, counts) {
+		char pair[sizeof(count->reason) + 24];
+
+		vec_append(text, pair,
+			   snprintf(pair, sizeof(pair), "%s%s=%" PRIu64,
+				    count == counts->items ? "" : ",", count->reason,
+				    count->samples));
+	}
+}
+
 static void read_throttled(struct accounting *accounting, char *rest)
 {
 	struct throttled_cgroup *cgroup = vec_extend(&accounting->throttled, 1);
@@ -144,7 +159,7 @@ static void read_cgroup(struct interval *interval, char *rest, uint64_t *offset)
 	cgroup.size = take_number(&rest);
 	cgroup.size = MIN(cgroup.size, MAX_FILE_BYTES);
 	cgroup.crc = take_number(&rest);
-	cgroup.owner.written = take_number(&rest);
+	cgroup.owner.written = cgroup.stored_samples = take_number(&rest);
 	cgroup.owner.kernel_only = take_number(&rest);
 	cgroup.incomplete = take_field(&rest);
 	cgroup.throttled_ns = take_number(&rest);
@@ -218,39 +233,99 @@ static void read_fact(struct interval *interval, const char *key, char *value)
 		vec_last(&interval->cgroups)->frame_files = value;
 }
 
-int interval_read_index(struct interval *interval, int fd)
+/* STEP SIZE CRC. The bytes hold, for each cgroup in turn, the size of its lists and those lists. */
+static int find_seconds(struct interval *interval, char *fields)
 {
-	uint64_t offset = 0;
-	size_t nr_lines = 0;
-	struct stat status;
-	int err = fstat(fd, &status) ? -errno : 0;
+	struct cursor payload = cursor_new(interval->payload.items, interval->payload.count);
+	struct cursor rest = cursor_at(&payload, interval->payload_read);
+	uint64_t step = take_number(&fields);
+	struct cursor bytes = cursor_slice(&rest, take_number(&fields));
 
+	interval->nr_seconds = stamp_nr_seconds(&interval->stamp);
+	if (cursor_failed(&bytes) || crc32_z(0, bytes.data, bytes.size) != take_number(&fields) ||
+	    !step || MAX(step, interval->nr_seconds) > MAX_INTERVAL_SECONDS)
+		return -EBADMSG;
+	vec_for_each(cgroup, &interval->cgroups) {
+		struct cursor lists = cursor_slice(&bytes, cursor_uleb(&bytes));
+
+		cgroup->seconds = (struct seconds_reader){ lists.data, lists.size };
+	}
+	interval->seconds_step = step;
+	return cursor_failed(&bytes) ? -EBADMSG : 0;
+}
+
+static void clear(struct interval *interval)
+{
 	accounting_free(&interval->accounting);
+	vec_for_each(text, &interval->texts)
+		free(*text);
 	interval->cgroups.count = interval->files.count = 0;
+	interval->texts.count = interval->index.count = 0;
+	interval->payload.count = interval->payload_read = 0;
 	interval->host = "";
-	interval->has_inlines = false;
-	if (err || !S_ISREG(status.st_mode) || (uint64_t)status.st_size >= MAX_FILE_BYTES)
-		return err ?: -EBADMSG;
-	err = unpack_index(interval, fd, &offset);
-	if (err)
-		return err;
+	interval->has_inlines = interval->is_cut = false;
+	interval->seconds_step = 0;
+	interval->source = NULL;
+}
+
+static void copy_fact(char_vec *copy, const char *key, const char *fields)
+{
+	if (!copy || !*key || strcmp(key, "frame_files") == 0)
+		return;
+	vec_append(copy, key, strlen(key));
+	vec_push(copy, '\t');
+	vec_append(copy, fields, strlen(fields));
+	vec_push(copy, '\n');
+}
+
+/* Moves *offset past the cgroups' members. */
+static int parse_index(struct interval *interval, uint64_t *offset)
+{
+	char *seconds = NULL;
+	size_t nr_lines = 0;
+
 	for (char *rest = interval->index.items; rest;) {
 		char *line = strsep(&rest, "\n");
 		const char *key = take_field(&line);
 
 		if (++nr_lines > MAX_INDEX_LINES)
 			return -EBADMSG;
-		if (strcmp(key, "cgroup") == 0)
-			read_cgroup(interval, line, &offset);
-		else
+		if (strcmp(key, "cgroup") == 0) {
+			read_cgroup(interval, line, offset);
+		} else if (strcmp(key, "seconds") == 0) {
+			seconds = line;
+		} else {
+			copy_fact(interval->facts_copy, key, line);
 			read_fact(interval, key, line);
+		}
 	}
 	interval->accounting.start_wall_ns = interval->stamp.start_ms * 1000000;
-	return offset == (uint64_t)status.st_size && interval->accounting.type.period ? 0
-										      : -EBADMSG;
+	if (!interval->accounting.type.period)
+		return -EBADMSG;
+	return seconds ? find_seconds(interval, seconds) : 0;
 }
 
-static int load(struct interval *interval, int fd, struct stored_cgroup *cgroup)
+int interval_set_facts(struct interval *interval, const char *facts)
+{
+	clear(interval);
+	vec_append(&interval->index, facts, strlen(facts) + 1);
+	return parse_index(interval, &(uint64_t){ 0 });
+}
+
+int interval_read_index(struct interval *interval, int fd)
+{
+	uint64_t offset = 0;
+	struct stat status;
+	int err = fstat(fd, &status) ? -errno : 0;
+
+	clear(interval);
+	if (err || !S_ISREG(status.st_mode) || (uint64_t)status.st_size >= MAX_FILE_BYTES)
+		return err ?: -EBADMSG;
+	err = unpack_index(interval, fd, &offset) ?: parse_index(interval, &offset);
+	return err ?: offset == (uint64_t)status.st_size ? 0 : -EBADMSG;
+}
+
+static int load_member(struct interval *interval, int fd, struct stored_cgroup *cgroup)
 {
 	uint8_t *bytes = vec_extend(&interval->loaded, cgroup->size);
 	int err = io_read_at(fd, bytes, cgroup->size, cgroup->offset);
@@ -259,6 +334,12 @@ static int load(struct interval *interval, int fd, struct stored_cgroup *cgroup)
 	if (err || crc32_z(0, bytes, cgroup->size) != cgroup->crc)
 		return err && err != -ENODATA ? err : -EBADMSG;
 	return 0;
+}
+
+static int load(struct interval *interval, int fd, struct stored_cgroup *cgroup)
+{
+	return interval->source ? interval->source->load(interval, cgroup)
+				: load_member(interval, fd, cgroup);
 }
 
 int interval_load_selected(struct interval *interval, int fd)
@@ -278,45 +359,154 @@ int interval_load_only(struct interval *interval, int fd, struct stored_cgroup *
 	return load(interval, fd, cgroup);
 }
 
-/* Leaves only the last line, which is not yet whole. */
-static int visit_whole_lines(char_vec *lines, stack_visitor *visit, void *context)
+/* One pass over a cgroup's lines. It has either kind of visitor. */
+struct pass {
+	struct interval *interval;
+	stack_visitor *visit;
+	timed_stack_visitor *visit_timed;
+	void *context;
+	bool reads_seconds;
+	struct seconds_reader reader;
+	second_count_vec stored, kept;
+};
+
+static void pass_free(struct pass *pass)
 {
+	vec_free(&pass->stored);
+	vec_free(&pass->kept);
+}
+
+/*
+ * Keeps the seconds within a cut, counted from its start, and returns their samples. A file may
+ * have been given the name of a shorter interval, so nothing is left beyond the stamp.
+ */
+static uint64_t narrow(const struct interval *interval, const second_count_vec *stored,
+		       second_count_vec *kept)
+{
+	struct interval_part part = { 0, stamp_nr_seconds(&interval->stamp) };
+	uint32_t last = interval->is_cut ? interval->cut.last_of_whole : part.end - 1;
+	size_t count = stored->count; /* the two may be one */
+	uint64_t samples = 0;
+
+	part = interval->is_cut ? interval->cut : part;
+	kept->count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct second_count each = stored->items[i];
+
+		each.second = MIN(each.second, last);
+		if (each.second < part.first || each.second >= part.end)
+			continue;
+		seconds_append(kept, each.second - part.first, each.samples);
+		samples += each.samples;
+	}
+	return samples;
+}
+
+static void pass_on(void *context, const char *stack, size_t size, uint64_t samples,
+		    const second_count_vec *seconds)
+{
+	struct pass *pass = context;
+
+	if (pass->reads_seconds && !(samples = narrow(pass->interval, seconds, &pass->kept)))
+		return;
+	if (pass->visit)
+		pass->visit(pass->context, stack, size, samples);
+	else
+		pass->visit_timed(pass->context, stack, size, samples, &pass->kept);
+}
+
+/* Leaves only the last line, which is not yet whole. */
+static int visit_whole_lines(struct pass *pass)
+{
+	char_vec *lines = &pass->interval->lines;
 	char *at = lines->items, *limit = lines->items + lines->count;
 
 	for (char *end; (end = memchr(at, '\n', limit - at)); at = end + 1) {
 		const char *space = memrchr(at, ' ', end - at);
+		uint64_t samples;
 
 		if (!space)
 			return -EBADMSG;
 		*end = '\0';
-		visit(context, at, space - at, strtoull(space + 1, NULL, 10));
+		samples = strtoull(space + 1, NULL, 10);
+		if (pass->reads_seconds &&
+		    seconds_read(&pass->reader, samples, pass->interval->nr_seconds, &pass->stored))
+			return -EBADMSG;
+		pass_on(pass, at, space - at, samples, &pass->stored);
 	}
 	lines->count = limit - at;
 	memmove(lines->items, at, lines->count);
 	return lines->count > MAX_LINE_BYTES ? -EBADMSG : 0;
 }
 
-int interval_visit_stacks(struct interval *interval, const struct stored_cgroup *cgroup,
-			  stack_visitor *visit, void *context)
+static int visit_member(struct pass *pass, const struct stored_cgroup *cgroup)
 {
+	struct interval *interval = pass->interval;
 	z_stream *stream = reset_inflater(interval, GZIP_WINDOW_BITS,
 					  interval->loaded.items + cgroup->loaded_at, cgroup->size);
 	int status = Z_OK, err = 0;
 
+	pass->reader = cgroup->seconds;
+	if (pass->reads_seconds) /* to get past the totals */
+		err = seconds_read(&pass->reader, cgroup->stored_samples, interval->nr_seconds,
+				   &pass->stored);
 	interval->lines.count = 0;
 	while (status == Z_OK && !err) {
 		stream->next_out = (Bytef *)vec_extend(&interval->lines, INFLATE_STEP);
 		stream->avail_out = INFLATE_STEP;
 		status = inflate(stream, Z_NO_FLUSH);
 		interval->lines.count -= stream->avail_out;
-		err = visit_whole_lines(&interval->lines, visit, context);
+		err = visit_whole_lines(pass);
 	}
 	return err || status != Z_STREAM_END || interval->lines.count ? -EBADMSG : 0;
 }
 
+static int run_pass(struct pass *pass, const struct stored_cgroup *cgroup)
+{
+	struct interval *interval = pass->interval;
+
+	pass->reads_seconds = interval->seconds_step && (interval->is_cut || pass->visit_timed);
+	return interval->source ? interval->source->visit_stacks(interval, cgroup, pass_on, pass)
+				: visit_member(pass, cgroup);
+}
+
+int interval_visit_stacks(struct interval *interval, const struct stored_cgroup *cgroup,
+			  stack_visitor *visit, void *context)
+{
+	scoped(pass_free) struct pass pass = { interval, .visit = visit, .context = context };
+
+	return run_pass(&pass, cgroup);
+}
+
+int interval_visit_timed_stacks(struct interval *interval, const struct stored_cgroup *cgroup,
+				timed_stack_visitor *visit, void *context)
+{
+	scoped(pass_free) struct pass pass = { interval, .visit_timed = visit, .context = context };
+
+	return run_pass(&pass, cgroup);
+}
+
+int interval_second_totals(struct interval *interval, const struct stored_cgroup *cgroup,
+			   second_count_vec *totals)
+{
+	struct seconds_reader reader = cgroup->seconds;
+	int err;
+
+	totals->count = 0;
+	if (!interval->seconds_step)
+		return 0;
+	err = interval->source
+		      ? interval->source->second_totals(interval, cgroup, totals)
+		      : seconds_read(&reader, cgroup->stored_samples, interval->nr_seconds, totals);
+	narrow(interval, totals, totals);
+	return err;
+}
+
 void interval_free(struct interval *interval)
 {
-	accounting_free(&interval->accounting);
+	clear(interval);
+	vec_free(&interval->texts);
+	vec_free(&interval->payload);
 	vec_free(&interval->cgroups);
 	vec_free(&interval->files);
 	vec_free(&interval->index);

@@ -35,9 +35,7 @@ static void put_text(char_vec *index, const char *raw)
 static void put_reasons(char_vec *index, const reason_count_vec *counts)
 {
 	put(index, "\t");
-	vec_for_each(count, counts)
-		put(index, "%s%s=%" PRIu64, count == counts->items ? "" : ",", count->reason,
-		    count->samples);
+	interval_print_reasons(counts, index);
 }
 
 static void put_facts(char_vec *index, const struct accounting *accounting,
