@@ -126,7 +126,7 @@ _agent() {
 			((i < COMP_CWORD)) || { _agent_value "$option" "${placeholders[$option]}" && return; }
 			while [[ ${COMP_WORDS[i + 1]-} == [:=] ]]; do ((i += 2)); done
 			((i < COMP_CWORD)) || return 0
-		elif [[ $command != record && $command != stat ]]; then
+		elif [[ $command != record && $command != stat && $command != top ]]; then
 			continue
 		elif [[ $option == -- ]]; then
 			_agent_command $((i + 1))

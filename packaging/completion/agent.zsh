@@ -104,7 +104,7 @@ _agent() {
 	annotate) _arguments -S $specs '1:function: ' '2:profile:_files' ;;
 	help) _arguments $specs "1:command:($verbs)" ;;
 	list) _arguments $specs '1:what:(events targets)' ;;
-	record | stat) _arguments -S -A '-*' $specs '*:::command:_normal' ;;
+	record | stat | top) _arguments -S -A '-*' $specs '*:::command:_normal' ;;
 	*) _arguments $specs ;;
 	esac
 }

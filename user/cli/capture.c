@@ -162,7 +162,7 @@ static void run_until_end(struct capture *capture, uint64_t start_ns)
 		capture->targets->is_command ? clock_now_ns() + LIBRARIES_MAPPED_NS : NEVER;
 	uint64_t check_ns = !command && has_only_processes(capture->targets) ? start_ns : NEVER;
 
-	for (uint64_t now_ns = start_ns; now_ns < end_ns && !capture->signal;
+	for (uint64_t now_ns = start_ns; now_ns < end_ns && !capture->signal && !capture->is_done;
 	     now_ns = clock_now_ns()) {
 		uint64_t next_ns;
 

@@ -10,6 +10,7 @@ enum {
 /* With is_named (`agent record`), a command to run needs no `--` before it. */
 int record_main(int argc, char **argv, bool is_named);
 
+int top_main(int argc, char **argv);
 int daemon_main(int argc, char **argv);
 int query_main(int argc, char **argv);
 int serve_main(int argc, char **argv);

@@ -68,6 +68,13 @@ struct recording sampler_peek(struct sampler *sampler);
 /* The same for the profile of WALL_BESIDE. */
 struct recording sampler_peek_wall(struct sampler *sampler);
 
+/*
+ * Begin and end that profile while sampling goes on, at the period in the settings. The first logs
+ * why it fails. Up to the next cut, the profile lacks the waiting before its start.
+ */
+int sampler_start_wall(struct sampler *sampler);
+void sampler_stop_wall(struct sampler *sampler);
+
 /* With WALL_BESIDE, call it after each cut and the finish, for the same stretch of time. */
 struct recording sampler_take_wall(struct sampler *sampler);
 

@@ -222,6 +222,7 @@ static int open_visits(struct backend *backend, struct visit_fds *ret, struct fa
 {
 	struct bpf_backend *bpf = bpf_of(backend);
 
+	visit_program_free(take(bpf->visits)); /* of an earlier profile */
 	return visit_program_load(bpf->program, backend->settings->btf_path, &bpf->visits, ret,
 				  fault);
 }
