@@ -49,7 +49,7 @@ static const struct {
 	{ "record", named_record_main }, { "daemon", daemon_main }, { "query", query_main },
 	{ "serve", serve_main },	 { "report", report_main }, { "diff", diff_main },
 	{ "stat", stat_main },		 { "list", list_main },	    { "doctor", doctor_main },
-	{ "annotate", annotate_main },	 { "help", help_main },
+	{ "annotate", annotate_main },	 { "top", top_main },	    { "help", help_main },
 };
 
 static int help_main(int argc, char **argv)

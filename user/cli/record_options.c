@@ -6,6 +6,7 @@
 
 const char record_help[] =
 	"Usage: agent [record] [TARGET] [OPTIONS] [-- COMMAND...]\n"
+	"       agent top [TARGET] [OPTIONS]          what is hot right now\n"
 	"       agent daemon [TARGET] [OPTIONS]       profile always, and keep a history\n"
 	"       agent query [--since T] [--until T] [TARGET] [OPTIONS]\n"
 	"       agent report [FILE...] [OPTIONS]      read, merge, filter and convert profiles\n"

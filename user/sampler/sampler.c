@@ -352,6 +352,25 @@ void sampler_start(struct sampler *sampler)
 		look_at_run_queue(sampler);
 }
 
+int sampler_start_wall(struct sampler *sampler)
+{
+	int err = wall_new(sampler->backend, sampler->loop.epoll_fd, &sampler->loop.wall);
+
+	if (err)
+		return err;
+	begin_profile(sampler, &sampler->beside, TAKES_ALL_AGAIN);
+	wall_start(sampler->loop.wall);
+	return 0;
+}
+
+void sampler_stop_wall(struct sampler *sampler)
+{
+	wall_free(take(sampler->loop.wall));
+	profile_free(sampler->beside.profile);
+	aggregator_free(&sampler->beside);
+	sampler->beside = (struct aggregator){ 0 };
+}
+
 int sampler_fd(const struct sampler *sampler)
 {
 	return sampler->loop.epoll_fd;
