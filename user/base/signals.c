@@ -23,3 +23,12 @@ bool signals_want_exit(void)
 	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
 	       sigismember(&pending, SIGHUP);
 }
+
+bool signals_take_interrupt(void)
+{
+	sigset_t interrupt;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	return sigtimedwait(&interrupt, NULL, &(struct timespec){ 0 }) == SIGINT;
+}

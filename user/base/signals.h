@@ -9,3 +9,6 @@ sigset_t signals_for_exit(void);
 
 /* Whether one of them is blocked and waiting. Long waits give up then. */
 bool signals_want_exit(void);
+
+/* Takes a SIGINT that is blocked and waiting, so that it ends one wait and no later one. */
+bool signals_take_interrupt(void);

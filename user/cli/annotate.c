@@ -19,7 +19,7 @@ static const char help[] =
 	"\n"
 	"Options:\n"
 	"      --source-dir DIR    look for the source below here first; may be repeated\n" VALUE_HELP
-	"  -h, --help              show this\n"
+		DEBUG_HELP "  -h, --help              show this\n"
 	"\n"
 	"Examples:\n"
 	"  agent --lines -o cpu.pb.gz -- ./server && agent annotate parse cpu.pb.gz\n"
@@ -31,6 +31,7 @@ struct annotate_options {
 	word_vec words;
 	word_vec directories;
 	struct reader_options reader;
+	struct debug_options debug;
 	bool wants_help;
 };
 
@@ -38,6 +39,7 @@ static void annotate_options_free(struct annotate_options *options)
 {
 	vec_free(&options->words);
 	vec_free(&options->directories);
+	debug_options_free(&options->debug);
 }
 
 #define OPTIONS ((struct annotate_options *)context)
@@ -137,7 +139,7 @@ static int annotate(const struct annotate_options *options, const char *wanted, 
 {
 	scoped(recording_free) struct recording recording = { 0 };
 	scoped(listings_free) listing_vec listings = { 0 };
-	int err = check_directories(&options->directories)
+	int err = check_directories(&options->directories) ?: debug_options_check(&options->debug)
 			  ?: reader_read(file, &options->reader, &recording);
 
 	if (err)
@@ -164,9 +166,12 @@ int annotate_main(int argc, char **argv)
 										  true };
 	scoped(free_p) char *newest = NULL;
 	const word_vec *words = &options.words;
+	const struct option_table tables[] = { OPTION_TABLE(specs, &options),
+					       debug_options_table(&options.debug) };
 
-	if (arguments_parse_mixed("agent annotate", argc, argv, &OPTION_TABLE(specs, &options), 1,
-				  &options.words))
+	if (arguments_parse_mixed("agent annotate", argc, argv, tables, ARRAY_SIZE(tables),
+				  &options.words) ||
+	    report_options_prepare_reader(&options.debug, &options.reader))
 		return EXIT_USAGE;
 	if (options.wants_help)
 		return arguments_show_help(help);

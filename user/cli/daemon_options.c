@@ -199,6 +199,7 @@ int daemon_options_parse(int argc, char **argv, struct daemon_options *options)
 	vec_push(&options->groups, GROUP_PROCESS);
 	settings->groups = &options->groups;
 	settings->top = TOP_OWNER;
+	options->sampling.debug.ignores_variable = true;
 
 	end = arguments_parse("agent daemon", argc, argv, tables, ARRAY_SIZE(tables));
 	if (end < 0 || options->wants_help)

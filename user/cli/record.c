@@ -61,6 +61,9 @@ static int sample(struct record *record)
 		log_progress("Naming the frames...");
 	if (err)
 		return err;
+	/* Whoever sends SIGTERM may soon send SIGKILL, and the profile must be written by then. */
+	if (record->capture.signal && record->capture.signal != SIGINT && options->settings.fetch)
+		record->options.sampling.debug.sources.fetch->longest_wait_ns = 0;
 	record->recording = sampler_finish(record->sampler);
 	record->recording.subject = take(targets);
 	record->recording.accounting.is_whole_run =

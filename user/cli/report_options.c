@@ -40,6 +40,7 @@ int report_options_parse(const char *command, int argc, char **argv, struct opti
 {
 	const struct option_table tables[] = { output_options_table(&options->output),
 					       view_options_table(&options->view, &options->output),
+					       debug_options_table(&options->debug),
 					       OPTION_TABLE(specs, options), own };
 	int err = arguments_parse_mixed(command, argc, argv, tables, ARRAY_SIZE(tables),
 					&options->files);
@@ -52,16 +53,26 @@ int report_options_parse(const char *command, int argc, char **argv, struct opti
 				      options->output.text.facet == FACET_FILE;
 	options->reader.keeps.addresses =
 		format_info(output_options_format(&options->output))->has_addresses;
+	if (options->output.groups_were_given)
+		options->reader.groups = &options->output.groups;
 	vec_for_each(file, &options->files)
 		nr_from_stdin += strcmp(*file, "-") == 0;
 	if (nr_from_stdin > 1)
 		return log_failure(-EINVAL, "stdin can be read only once; give - for one file");
-	return output_options_finish(&options->output);
+	return output_options_finish(&options->output)
+		       ?: report_options_prepare_reader(&options->debug, &options->reader);
+}
+
+int report_options_prepare_reader(struct debug_options *debug, struct reader_options *reader)
+{
+	reader->debug = &debug->sources;
+	return debug_options_finish(debug);
 }
 
 void report_options_free(struct report_options *options)
 {
 	vec_free(&options->files);
+	debug_options_free(&options->debug);
 	view_options_free(&options->view);
 	output_options_free(&options->output);
 }
@@ -127,9 +138,11 @@ int report_options_read(const struct report_options *options, const char *path,
 			struct recording *ret)
 {
 	const struct output_options *output = &options->output;
-	int err = reader_read(path, &options->reader, ret);
 	bool by_output, by_stats;
+	int err;
 
+	*ret = (struct recording){ 0 };
+	err = debug_options_check(&options->debug) ?: reader_read(path, &options->reader, ret);
 	if (err)
 		return err;
 	by_output = is_same_file(ret->facts_path, output->path) ||

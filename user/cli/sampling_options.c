@@ -131,7 +131,9 @@ PLAIN_OPTION(want_inlines, OPTIONS->settings->names.inlines = true)
 PLAIN_OPTION(want_no_inlines, OPTIONS->settings->names.inlines = false)
 PLAIN_OPTION(want_lines, OPTIONS->settings->names.lines = true)
 PLAIN_OPTION(want_paths, OPTIONS->settings->keeps.whole_paths = true)
-PLAIN_OPTION(add_debug_dir, vec_push(&OPTIONS->debug_dirs, (char *)value))
+PLAIN_OPTION(add_debug_dir, debug_options_add_directory(&OPTIONS->debug, value))
+PLAIN_OPTION(add_debug_servers, debug_options_add_servers(&OPTIONS->debug, value))
+PLAIN_OPTION(drop_debug_servers, debug_options_drop_servers(&OPTIONS->debug))
 PLAIN_OPTION(ignore, )
 
 static const struct option_spec specs[] = {
@@ -145,6 +147,8 @@ static const struct option_spec specs[] = {
 	{ "lines", 0, false, want_lines },
 	{ "paths", 0, false, want_paths },
 	{ "debug-dir", 0, true, add_debug_dir },
+	{ "debuginfod", 0, true, add_debug_servers },
+	{ "no-debuginfod", 0, false, drop_debug_servers },
 	{ "limit", 0, true, set_limit },
 	{ NULL, 'g', false, ignore },
 	{ "call-graph", 0, true, check_call_graph },
@@ -165,25 +169,13 @@ struct option_table sampling_options_table(struct sampling_options *options,
 
 int sampling_options_finish(struct sampling_options *options)
 {
-	vec_push(&options->debug_dirs, NULL);
-	options->settings->debug_dirs = options->debug_dirs.items;
+	if (debug_options_finish(&options->debug))
+		return -EINVAL;
+	options->settings->debug_dirs = options->debug.sources.directories.items;
+	options->settings->fetch = options->debug.sources.fetch;
 	if (options->frequency_was_given && options->settings->period)
 		return log_failure(-EINVAL, "-F and -c both set the rate; give one of them");
 	return sampling_event_set_rate(options->settings);
-}
-
-static int check_debug_dirs(char *const *directories)
-{
-	for (; *directories; directories++) {
-		scoped(closedir_p) DIR *directory = opendir(*directories);
-
-		if (!directory)
-			return log_failure(
-				-errno,
-				"cannot read --debug-dir %s: %s; give a directory of debug files",
-				*directories, strerror(errno));
-	}
-	return 0;
 }
 
 int sampling_options_check(const struct sampling_options *options)
@@ -203,10 +195,10 @@ int sampling_options_check(const struct sampling_options *options)
 			"cannot read --btf %s: %s; give this kernel's BTF, raw or in an ELF file",
 			settings->btf_path,
 			err == -EBADMSG ? "it holds no BTF of a kernel" : strerror(-err));
-	return check_debug_dirs(settings->debug_dirs) ?: sampling_event_check(settings);
+	return debug_options_check(&options->debug) ?: sampling_event_check(settings);
 }
 
 void sampling_options_free(struct sampling_options *options)
 {
-	vec_free(&options->debug_dirs);
+	debug_options_free(&options->debug);
 }

@@ -2,24 +2,23 @@
 #pragma once
 
 #include "backend/settings.h"
-#include "cli/arguments.h"
+#include "cli/debug_options.h"
 
 struct sampling_options {
 	struct sampler_settings *settings;
-	VEC(char *) debug_dirs;
+	struct debug_options debug;
 	bool frequency_was_given;
 	bool event_was_given;
 };
 
-#define SAMPLING_HELP                                                                       \
-	"  -e, --event NAME        what to sample by (default cpu-clock); see\n"            \
-	"                          `agent list events`\n"                                   \
-	"  -c, --period N          one sample for every N events, in place of -F\n"         \
-	"      --sampler WHICH     bpf, perf, or auto: BPF where it works (the default)\n"  \
-	"      --btf FILE          the kernel's types, where it does not show them\n"       \
-	"      --debug-dir DIR     look for debug files there too; may be repeated\n"       \
-	"      --host-root DIR     where the host's / is mounted, when in a container\n"    \
-	"      --limit NAME=N      resize a table: counts, ring, stacks, files, cgroups,\n" \
+#define SAMPLING_HELP                                                                            \
+	"  -e, --event NAME        what to sample by (default cpu-clock); see\n"                 \
+	"                          `agent list events`\n"                                        \
+	"  -c, --period N          one sample for every N events, in place of -F\n"              \
+	"      --sampler WHICH     bpf, perf, or auto: BPF where it works (the default)\n"       \
+	"      --btf FILE          the kernel's types, where it does not show them\n" DEBUG_HELP \
+	"      --host-root DIR     where the host's / is mounted, when in a container\n"         \
+	"      --limit NAME=N      resize a table: counts, ring, stacks, files, cgroups,\n"      \
 	"                          tables, names or profile\n"
 
 /* Gives settings their defaults, and returns the table that changes them. */

@@ -117,7 +117,8 @@ static void on_done(struct code_files *files, struct code_file *file,
 	if (reply->trouble)
 		return;
 	file->is_damaged |= reply->findings.is_damaged;
-	if (reply->findings.warning[0])
+	if (!missing_files_ask(&files->missing, request, &reply->findings) &&
+	    reply->findings.warning[0])
 		code_file_warn(file, reply->findings.warning);
 }
 
@@ -233,14 +234,25 @@ struct code_files *code_files_new(struct code_backend backend, struct load_queue
 	name_store_init(&files->names, &files->map);
 	preloader_init(&files->preloader, &files->map, loaders);
 	files->jit_maps = (struct jit_maps){ &files->map, loaders };
+	files->missing = (struct missing_files){ &files->map, loaders };
 	files->loaders = loaders;
 	return files;
+}
+
+struct fetcher_pool *code_files_start_fetching(struct code_files *files,
+					       const struct fetch_settings *settings, int epoll_fd)
+{
+	struct fetch_client client = { &files->missing, missing_files_on_end };
+
+	files->missing.fetchers = fetcher_pool_new(settings, client, epoll_fd);
+	return files->missing.fetchers;
 }
 
 void code_files_free(struct code_files *files)
 {
 	if (!files)
 		return;
+	missing_files_free(&files->missing);
 	jit_maps_free(&files->jit_maps);
 	preloader_free(&files->preloader);
 	name_store_free(&files->names);

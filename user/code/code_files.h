@@ -6,6 +6,7 @@
 #pragma once
 
 #include "code/jit_maps.h"
+#include "code/missing_files.h"
 #include "code/name_store.h"
 #include "code/preloader.h"
 #include "workers/worker.h"
@@ -15,6 +16,7 @@ struct code_files {
 	struct name_store names;
 	struct preloader preloader;
 	struct jit_maps jit_maps;
+	struct missing_files missing;
 	struct load_queue loaders;
 	uint32_t drain_of_trim;
 	size_t count_after_trim;
@@ -24,6 +26,13 @@ struct code_files *code_files_new(struct code_backend backend, struct load_queue
 				  struct code_settings settings);
 void code_files_free(struct code_files *files);
 DEFINE_CLEANUP(struct code_files *, code_files_free)
+
+/*
+ * From now on, debug files that are missing are fetched, unless `settings` is NULL. The pool is its
+ * own, but the caller runs it, before the loaders.
+ */
+struct fetcher_pool *code_files_start_fetching(struct code_files *files,
+					       const struct fetch_settings *settings, int epoll_fd);
 
 /* For the backend. */
 

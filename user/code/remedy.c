@@ -5,6 +5,15 @@
 
 #define STRIPPED "install its debug symbols, or do not strip it"
 
+static const char *remedy_for_stripping(const struct code_files *files,
+					const struct code_file *file)
+{
+	if (!file->build_id[0] || file->path[0] == '[')
+		return STRIPPED;
+	return files->missing.fetchers ? STRIPPED "; no debuginfod server has supplied them"
+				       : STRIPPED "; --debuginfod URL fetches them from a server";
+}
+
 static const char *remedy_for_loading(const struct code_file *file)
 {
 	if (file->life.trouble == TROUBLE_GONE && file->is_out_of_sight)
@@ -60,6 +69,6 @@ const char *remedy_for_names(const struct code_files *files, const struct code_f
 		return trouble_facts(file->names.namer_trouble)->remedy;
 	if (file->names.state != NAMES_WANTED && !file->is_damaged &&
 	    file->names.parts[NAMES_TABLE])
-		return STRIPPED;
+		return remedy_for_stripping(files, file);
 	return remedy_for_loading(file) ?: STRIPPED;
 }

@@ -174,6 +174,8 @@ struct elf_file *debug_file_find_supplement(struct elf_file *program, struct elf
 			return take(candidate);
 		problem = "is from another build";
 	}
+	program->missing_supplement.count = 0;
+	vec_append(&program->missing_supplement, id.items, id.count);
 	elf_warn(program, "it may lack inlined calls: its dwz file %.60s %s",
 		 text_base_name(link.name), problem);
 	return NULL;

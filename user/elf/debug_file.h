@@ -14,7 +14,7 @@ struct elf_file *debug_file_find(struct elf_file *elf, const struct debug_search
 
 /*
  * The DWARF that dwz has moved out of `holder`, by .gnu_debugaltlink or .debug_sup. If there should
- * be such a file and is none, `program` gets a warning.
+ * be such a file and is none, `program` gets a warning, and notes its ID.
  */
 struct elf_file *debug_file_find_supplement(struct elf_file *program, struct elf_file *holder,
 					    const struct debug_search *search);

@@ -160,6 +160,7 @@ void elf_file_free(struct elf_file *elf)
 	vec_free(&elf->sections);
 	vec_free(&elf->section_names);
 	vec_free(&elf->dynamic);
+	vec_free(&elf->missing_supplement);
 	free(elf);
 }
 
@@ -235,4 +236,18 @@ byte_vec elf_build_id(struct elf_file *elf)
 		if (segment->type == PT_NOTE && !elf->sections.count)
 			find_build_id(elf, segment->file_off, segment->size, &id);
 	return id;
+}
+
+void elf_id_text(const byte_vec *id, char *text, size_t size)
+{
+	*text = '\0';
+	for (size_t i = 0; i < id->count && 2 * id->count < size; i++)
+		snprintf(text + 2 * i, 3, "%02x", id->items[i]);
+}
+
+void elf_build_id_text(struct elf_file *elf, char *text, size_t size)
+{
+	scoped(vec_free) byte_vec id = elf_build_id(elf);
+
+	elf_id_text(&id, text, size);
 }

@@ -47,6 +47,7 @@ struct elf_file {
 	int read_error;	    /* of the last read that the file system failed; or 0 */
 	const char *damage; /* the first fault that any reader met, as a static phrase; or NULL */
 	char warning[ELF_WARNING_BYTES]; /* why a sound file will lack some names; or empty */
+	byte_vec missing_supplement;	 /* the ID of a dwz file that was looked for in vain */
 };
 
 /*
@@ -88,3 +89,7 @@ int elf_read_vaddr(struct elf_file *elf, uint64_t vaddr, uint64_t max_size, byte
 
 /* The GNU build ID; empty if there is none. The caller frees it. */
 byte_vec elf_build_id(struct elf_file *elf);
+
+/* In hexadecimal. Both give an empty text for an ID that does not fit in `size` bytes. */
+void elf_build_id_text(struct elf_file *elf, char *text, size_t size);
+void elf_id_text(const byte_vec *id, char *text, size_t size);

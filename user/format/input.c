@@ -92,7 +92,7 @@ int input_open(struct input *input, int fd, const char *name)
 	struct stat status;
 	int err;
 
-	*input = (struct input){ .name = name };
+	*input = (struct input){ .name = name, .fd = fd };
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		input->file_bytes = status.st_size;
 	input->file = gzdopen(fd, "rb");

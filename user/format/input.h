@@ -7,6 +7,7 @@
 
 struct input {
 	const char *name; /* for messages */
+	int fd;		  /* which `file` owns */
 	gzFile file;
 	char_vec data; /* read, and not yet taken away by the reader */
 	uint64_t nr_read;

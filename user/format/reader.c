@@ -62,6 +62,26 @@ static void settle_accounting(struct recording *recording)
 	accounting->samples = accounting->written + accounting_sum(&accounting->lost);
 }
 
+static bool is_perf_data(const struct input *input)
+{
+	static const char magics[][8] = { "PERFILE2", "2ELIFREP", "PERFFILE" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(magics) && input->data.count >= sizeof(*magics); i++)
+		if (memcmp(input->data.items, magics[i], sizeof(*magics)) == 0)
+			return true;
+	return false;
+}
+
+static int read_any(struct input *input, bool is_path, const struct reader_options *options,
+		    struct recording *recording)
+{
+	if (options->read_perf_data && is_perf_data(input))
+		return options->read_perf_data(input, options, recording);
+	if (pprof_is_in(input))
+		return pprof_read(input, options, recording);
+	return read_folded(input, is_path, options, recording);
+}
+
 int reader_read_fd(int fd, const char *name, bool is_path, const struct reader_options *options,
 		   struct recording *ret)
 {
@@ -70,9 +90,7 @@ int reader_read_fd(int fd, const char *name, bool is_path, const struct reader_o
 
 	*ret = (struct recording){ .profile = profile_new(READER_MAX_NODES) };
 	ret->profile->keeps = options->keeps;
-	if (!err)
-		err = pprof_is_in(&input) ? pprof_read(&input, options, ret)
-					  : read_folded(&input, is_path, options, ret);
+	err = err ?: read_any(&input, is_path, options, ret);
 	if (err)
 		return err;
 	frame_guess_scripts(ret->profile);

@@ -6,11 +6,19 @@
 #define READER_MAX_NODES (1U << 25)
 #define READER_MAX_FRAMES (1U << 23)
 
+struct debug_sources;
+struct input;
+
 struct reader_options {
 	bool drops_inlined;
 	bool with_lines;   /* from the pprof files of other programs */
 	const char *value; /* which of a pprof file's; NULL for its default */
 	struct profile_keeps keeps;
+	const group_vec
+		*groups; /* of --group-by, or NULL; for formats that have more labels than frames */
+	const struct debug_sources *debug; /* or NULL */
+	/* It needs workers, and so lies in a higher layer. NULL where perf.data is not read. */
+	int (*read_perf_data)(struct input *, const struct reader_options *, struct recording *);
 };
 
 /* Whether the profile is within its limits. Logs if it is not. */

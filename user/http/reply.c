@@ -36,7 +36,9 @@ static int read_header(struct reply *reply, char *value)
 		reply->has_length = true;
 		return quantity_parse_count(value, &reply->nr_left) ? -EBADMSG : 0;
 	}
-	if (strcasecmp(name, "Transfer-Encoding") == 0)
+	if (strcasecmp(name, "Location") == 0 && !reply->location)
+		reply->location = mem_strdup(value);
+	else if (strcasecmp(name, "Transfer-Encoding") == 0)
 		reply->is_chunked = strcasestr(value, "chunked");
 	else if (strcasecmp(name, "Connection") == 0 && strcasestr(value, "close"))
 		reply->keeps_connection = false;
@@ -144,6 +146,12 @@ int reply_feed(struct reply *reply, const char *bytes, size_t size)
 	return 0;
 }
 
+void reply_forget_body(struct reply *reply)
+{
+	if (reply->body.count)
+		reply->body.count = reply->nr_seen = 0;
+}
+
 const char *reply_text(const struct reply *reply)
 {
 	return reply->body.items ?: "";
@@ -167,4 +175,5 @@ void reply_free(struct reply *reply)
 {
 	vec_free(&reply->body);
 	vec_free(&reply->line);
+	free(take(reply->location));
 }

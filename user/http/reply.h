@@ -30,7 +30,8 @@ struct reply {
 	bool keeps_connection;
 	bool is_page;
 	char retry_after[40];
-	char_vec body; /* see reply_text() */
+	char *location; /* or NULL */
+	char_vec body;	/* see reply_text() */
 
 	bool is_chunked;
 	bool has_length;
@@ -41,6 +42,15 @@ struct reply {
 
 /* A size of 0 says that the connection has closed. Fails with -EBADMSG or -EMSGSIZE. */
 int reply_feed(struct reply *reply, const char *bytes, size_t size);
+
+/* Whether its final status and all its headers have come. */
+static inline bool reply_has_head(const struct reply *reply)
+{
+	return reply->stage > REPLY_HEADERS;
+}
+
+/* For a caller that takes a large body as it comes. If there was some, the limits count anew. */
+void reply_forget_body(struct reply *reply);
 
 /* The body so far, up to its first NUL. */
 const char *reply_text(const struct reply *reply);

@@ -71,7 +71,9 @@ static uint64_t run_lookups(struct drain_loop *loop)
 	uint64_t next_ns;
 
 	code_files_run(loop->files, clock_now_ns());
+	fetcher_pool_run(loop->fetchers);
 	next_ns = loader_pool_run(loop->loaders);
+	next_ns = MIN(next_ns, fetcher_pool_due_ns(loop->fetchers));
 	next_ns = MIN(next_ns, code_files_run(loop->files, clock_now_ns()));
 	return MIN(next_ns, cgroup_sets_run(loop->cgroup_sets));
 }
@@ -115,12 +117,25 @@ static bool has_work_under_way(const struct drain_loop *loop, uint32_t last_drai
 	       (loop->has_stopped && loop->backend->ops->has_deferred_samples(loop->backend));
 }
 
-void drain_loop_wait_for_files(struct drain_loop *loop, uint32_t last_drain, uint64_t deadline_ns)
+static void wait_for_loaders(struct drain_loop *loop, uint32_t last_drain, uint64_t deadline_ns)
 {
 	drain_loop_run(loop);
 	while (has_work_under_way(loop, last_drain) && clock_now_ns() < deadline_ns &&
 	       !signals_want_exit())
 		drain_loop_wait(loop, deadline_ns);
+}
+
+void drain_loop_wait_for_files(struct drain_loop *loop, uint32_t last_drain, uint64_t deadline_ns)
+{
+	uint64_t patience_ns = clock_ms_until(deadline_ns) * NS_PER_MS;
+
+	wait_for_loaders(loop, last_drain, deadline_ns);
+	/* Each file that comes is loaded, and may call for another. */
+	while (loop->has_stopped && !loop->settings->interval_ns &&
+	       fetcher_pool_keep_waiting(loop->fetchers)) {
+		drain_loop_wait(loop, clock_now_ns() + FETCH_PROGRESS_NS);
+		wait_for_loaders(loop, last_drain, clock_now_ns() + patience_ns);
+	}
 }
 
 void drain_loop_wait_for_sleepers(struct drain_loop *loop, uint64_t deadline_ns)
@@ -160,6 +175,7 @@ static void open_files(struct drain_loop *loop, uint64_t longest_wait_ns)
 	loop->loaders = loader_pool_new(
 		(struct loader_client){ loop->files, code_files_prepare, code_files_on_reply },
 		loop->epoll_fd, loop->backend->probe_fd, settings->host.root, settings->debug_dirs);
+	loop->fetchers = code_files_start_fetching(loop->files, settings->fetch, loop->epoll_fd);
 	if (limits->memory_bytes)
 		loader_pool_save_memory(loop->loaders);
 	preloader_add_vdso(&loop->files->preloader);

@@ -15,6 +15,7 @@ struct drain_loop {
 	struct backend *backend;
 	struct wall *wall; /* NULL unless waiting is sampled too */
 	struct loader_pool *loaders;
+	struct fetcher_pool *fetchers; /* NULL if no server is named */
 	struct code_files *files;
 	struct cgroup_sets *cgroup_sets;
 	struct raw_samples raw[2]; /* by the parity of the epoch */
@@ -48,6 +49,7 @@ void drain_loop_drain(struct drain_loop *loop, bool is_last);
 /*
  * Runs until the files that were reported up to last_drain are loaded, or are stuck, or until the
  * deadline. With ALL_DRAINS it also waits for preloading, and for a stopped backend's samples.
+ * Once a capture has stopped, it waits for debug files too, beyond the deadline.
  */
 void drain_loop_wait_for_files(struct drain_loop *loop, uint32_t last_drain, uint64_t deadline_ns);
 #define ALL_DRAINS UINT32_MAX

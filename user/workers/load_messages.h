@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpreter_abi.h"
+#include "workers/fetch_messages.h"
 #include "workers/jit_file.h"
 #include "workers/locate.h"
 #include "workers/trouble.h"
@@ -24,6 +25,7 @@ struct load_request {
 	bool want_names;
 	bool only_with_debug_file; /* the agent has the names that there are without one */
 	bool is_final;		   /* as jit_file_read() takes it */
+	uint8_t fetched_kinds; /* a bit for each enum wanted_kind that was fetched for this load */
 	struct jit_reading jit;
 	struct location location; /* last, and it ends in its path */
 };
@@ -50,6 +52,7 @@ struct findings {
 	struct interpreter interpreter;
 	char warning[160];
 	char build_id[BUILD_ID_TEXT_BYTES]; /* in hexadecimal; empty if there is none */
+	struct wanted_file wanted;	    /* that would give more, if a server has it */
 	uint64_t dump_offset;		    /* how far a jitdump has been read; or 0 */
 };
 

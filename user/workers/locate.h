@@ -6,9 +6,9 @@
 
 #include "base/vec.h"
 #include "sampler_abi.h"
+#include "workers/fetch_messages.h"
 
 #define LOCATION_PATH_BYTES (MAX_PATH_BYTES + MAX_NAME_BYTES + 8)
-#define BUILD_ID_TEXT_BYTES 65
 #define ANY_START UINT64_MAX
 
 struct location {

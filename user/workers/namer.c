@@ -1,7 +1,6 @@
 #include "workers/namer.h"
 
 #include <errno.h>
-#include <grp.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
@@ -12,7 +11,6 @@
 #include "workers/sandbox.h"
 #include "workload/process.h"
 
-#define NOBODY 65534
 #define FLAG_INLINED 1
 #define FLAG_MORE 2
 #define FLAG_HAS_VADDR 4
@@ -119,9 +117,7 @@ static int answer_request(const struct request *request, const struct worker_fds
 
 int namer_main(void)
 {
-	/* Where there is no such user, as in some user namespaces, it stays what it is. */
-	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) != 0)
-		errno = 0;
+	sandbox_become(SANDBOX_NOBODY, SANDBOX_NOBODY);
 	worker_confine();
 	sandbox_enter();
 	for (;;) {

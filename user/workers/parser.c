@@ -108,12 +108,19 @@ static void note_interpreter(const struct binary *binary, struct findings *findi
 		warn(findings, problem, "");
 }
 
-static void note_build_id(struct elf_file *elf, struct findings *findings)
+static void want(struct findings *findings, enum wanted_kind kind, const char *build_id)
 {
-	scoped(vec_free) byte_vec id = elf_build_id(elf);
+	findings->wanted.kind = kind;
+	snprintf(findings->wanted.build_id, sizeof(findings->wanted.build_id), "%s", build_id);
+}
 
-	for (size_t i = 0; i < id.count && 2 * id.count < sizeof(findings->build_id); i++)
-		snprintf(findings->build_id + 2 * i, 3, "%02x", id.items[i]);
+static void want_supplement(struct findings *findings, const struct elf_file *elf)
+{
+	char build_id[BUILD_ID_TEXT_BYTES];
+
+	elf_id_text(&elf->missing_supplement, build_id, sizeof(build_id));
+	if (*build_id && !findings->wanted.kind)
+		want(findings, WANTED_SUPPLEMENT, build_id);
 }
 
 /* What was built from a failed read is not what the file holds, and must not be kept. */
@@ -141,6 +148,7 @@ static int send_parts(struct binary *binary, const struct load_request *request,
 		err = send_details(binary_details(binary, search, request->want_lines,
 						  request->max_detail_bytes),
 				   findings);
+	want_supplement(findings, binary->elf);
 	if (binary_warning(binary))
 		warn(findings, binary_warning(binary), "");
 	return read_error_of(binary) ?: err;
@@ -211,13 +219,18 @@ static int parse_file(const struct parser_task *task, int fd, char *const *debug
 	/* This comes first, as the process may not live as long as the parsing takes. */
 	if (hotspot_memory_is_offered(&request->location))
 		note_hotspot(elf, findings);
-	note_build_id(elf, findings);
+	elf_build_id_text(elf, findings->build_id, sizeof(findings->build_id));
 	if (!is_as_recorded(elf, &request->location, findings)) {
 		findings->build_id[0] = '\0';
 		return ERROR_NOT_AS_RECORDED;
 	}
 	debug = debug_file_find(elf, &search);
 	findings->lacks_debug_file = !debug && !elf_find_section(elf, ".symtab");
+	/* The vDSO's debug file is in the kernel's package, which a server takes minutes to unpack.
+	 */
+	if ((debug ? !!debug->damage : findings->lacks_debug_file) &&
+	    request->location.path[0] != '[')
+		want(findings, WANTED_DEBUG_FILE, findings->build_id);
 	if (findings->lacks_debug_file && request->only_with_debug_file)
 		return 0;
 	binary = binary_new(take(elf), debug, request->want_table);

@@ -4,8 +4,21 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
+#define SANDBOX_NOBODY 65534
+
+/* Only root changes. Where there is no such user, as in some user namespaces, it stays root. */
+void sandbox_become(uid_t user, gid_t group);
+
+/* The capabilities alone. */
+void sandbox_drop_rights(void);
+
 /* No capabilities, and no system calls but those on memory and on descriptors that it is given. */
 void sandbox_enter(void);
 
 /* The same, but it may still look at processes, and open any file for reading. */
 void sandbox_enter_reading(void);
+
+/* As sandbox_enter(), but it may connect by IP, and read the files that its user may. */
+void sandbox_enter_network(void);

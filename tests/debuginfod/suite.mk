@@ -1,0 +1,2 @@
+OWN_PARTS += debuginfod
+FULL_debuginfod = tests/debuginfod

@@ -1,0 +1,209 @@
+#include "workers/fetch_cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/io.h"
+#include "base/text.h"
+#include "workers/sandbox.h"
+
+/* Each setting is a file in the cache that holds a number of seconds. The defaults are elfutils'.
+ */
+#define MISS_LIFE "cache_miss_s", 600
+#define UNUSED_LIFE "max_unused_age_s", 604800
+#define CLEANING_FILE "cache_clean_interval_s" /* its mtime is that of the last cleaning */
+#define DEFAULT_CLEANING_S 86400
+
+static const char *variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+char *fetch_cache_path(void)
+{
+	const char *home = variable("HOME") ?: "", *own = variable("DEBUGINFOD_CACHE_PATH");
+	const char *caches = variable("XDG_CACHE_HOME");
+	scoped(free_p) char *old = mem_format("%s/.debuginfod_client_cache", home);
+
+	if (own)
+		return mem_strdup(own);
+	if (access(old, F_OK) == 0)
+		return take(old);
+	return caches ? mem_format("%s/debuginfod_client", caches)
+		      : mem_format("%s/.cache/debuginfod_client", home);
+}
+
+/* Calls visit() with each longer part of the path, until that returns an error. */
+static int for_each_prefix(const char *path, int (*visit)(const char *, struct stat *),
+			   struct stat *owner)
+{
+	int err = 0;
+
+	for (size_t end = 0; !err && path[end];) {
+		scoped(free_p) char *prefix = NULL;
+
+		end += 1 + strcspn(path + end + 1, "/");
+		prefix = mem_format("%.*s", (int)end, path);
+		err = visit(prefix, owner);
+	}
+	return err;
+}
+
+/* The last directory that exists decides; but a user's link does not lend that user root's rights.
+ */
+static int note_owner(const char *path, struct stat *owner)
+{
+	struct stat status;
+
+	if (lstat(path, &status) ||
+	    (S_ISLNK(status.st_mode) && !status.st_uid && stat(path, &status)))
+		return -errno;
+	*owner = status;
+	return S_ISLNK(status.st_mode) ? -ELOOP : 0;
+}
+
+static int make_directory(const char *path, struct stat *unused)
+{
+	return access(path, F_OK) && mkdir(path, S_IRWXU) && errno != EEXIST ? -errno : 0;
+}
+
+int fetch_cache_enter(const char *path)
+{
+	struct stat owner = { 0 };
+	int result;
+
+	stat(*path == '/' ? "/" : ".", &owner);
+	for_each_prefix(path, note_owner, &owner);
+	if (owner.st_uid)
+		sandbox_become(owner.st_uid, owner.st_gid);
+	sandbox_drop_rights();
+	result = for_each_prefix(path, make_directory, NULL);
+	if (result)
+		return result;
+	result = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return result < 0 ? -errno : result;
+}
+
+static bool is_older_than(struct timespec time, int cache_fd, const char *setting, long default_s)
+{
+	scoped(vec_free) char_vec text = { 0 };
+	long seconds = default_s;
+
+	if (io_read_text(cache_fd, setting, 64, &text) == 0 && strpbrk(text.items, "0123456789"))
+		seconds = strtol(text.items, NULL, 10);
+	return (long)(clock_wall_ns() / NS_PER_S) - time.tv_sec >= seconds;
+}
+
+static char *path_of(const struct wanted_file *wanted)
+{
+	return mem_format("%s/%s", wanted->build_id, wanted_file_name(wanted));
+}
+
+int fetch_cache_find(int cache_fd, const struct wanted_file *wanted)
+{
+	scoped(free_p) char *path = path_of(wanted);
+	struct stat status;
+	int fd;
+
+	if (fstatat(cache_fd, path, &status, 0) || !S_ISREG(status.st_mode))
+		return -ENOENT;
+	if (!status.st_size && !is_older_than(status.st_mtim, cache_fd, MISS_LIFE))
+		return -ENODATA;
+	if (!status.st_size) {
+		unlinkat(cache_fd, path, 0);
+		return -ENOENT;
+	}
+	fd = openat(cache_fd, path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+void fetch_cache_note_miss(int cache_fd, const struct wanted_file *wanted)
+{
+	scoped(free_p) char *path = path_of(wanted);
+
+	mknodat(cache_fd, path, S_IFREG | DEFFILEMODE, 0);
+}
+
+/* A fetcher can be killed at any time, so a draft has a name only where it must, as on NFS. */
+int fetch_draft_open(struct fetch_draft *draft, int cache_fd, const struct wanted_file *wanted)
+{
+	*draft = (struct fetch_draft){ cache_fd, -1 };
+	if (mkdirat(cache_fd, wanted->build_id, S_IRWXU) && errno != EEXIST)
+		return -errno;
+	draft->fd = openat(cache_fd, wanted->build_id, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR);
+	if (draft->fd >= 0)
+		return 0;
+	draft->path =
+		mem_format("%s/%s.%08x", wanted->build_id, wanted_file_name(wanted), arc4random());
+	draft->fd = openat(cache_fd, draft->path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, S_IRUSR);
+	return draft->fd < 0 ? -errno : 0;
+}
+
+int fetch_draft_keep(struct fetch_draft *draft, const struct wanted_file *wanted)
+{
+	scoped(free_p) char *path = path_of(wanted);
+	scoped(free_p) char *link = mem_format("/proc/self/fd/%d", draft->fd);
+
+	if (draft->path)
+		return renameat(draft->cache_fd, draft->path, draft->cache_fd, path) ? -errno : 0;
+	unlinkat(draft->cache_fd, path, 0);
+	/* If one is there again, another client has fetched it meanwhile. */
+	if (linkat(AT_FDCWD, link, draft->cache_fd, path, AT_SYMLINK_FOLLOW) && errno != EEXIST)
+		return -errno;
+	return 0;
+}
+
+void fetch_draft_free(struct fetch_draft *draft)
+{
+	if (draft->path)
+		unlinkat(draft->cache_fd, draft->path, 0);
+	free(take(draft->path));
+	close_p(&draft->fd);
+}
+
+static DIR *open_directory(int parent_fd, const char *name)
+{
+	return fdopendir(openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+/* Only the kinds of file that a fetcher writes. Other clients clean away their own. */
+static void clean_entry(int cache_fd, const char *build_id)
+{
+	scoped(closedir_p) DIR *directory = open_directory(cache_fd, build_id);
+	struct stat status;
+
+	for (struct dirent *file; directory && (file = readdir(directory));)
+		if ((text_after(file->d_name, "debuginfo") ||
+		     text_after(file->d_name, "executable")) &&
+		    fstatat(dirfd(directory), file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    is_older_than(status.st_atim, cache_fd, UNUSED_LIFE) &&
+		    is_older_than(status.st_mtim, cache_fd, UNUSED_LIFE))
+			unlinkat(dirfd(directory), file->d_name, 0);
+	/* A new one may be empty only because its file has no name yet. */
+	if (directory && fstat(dirfd(directory), &status) == 0 &&
+	    is_older_than(status.st_mtim, cache_fd, UNUSED_LIFE))
+		unlinkat(cache_fd, build_id, AT_REMOVEDIR);
+}
+
+void fetch_cache_clean(int cache_fd)
+{
+	scoped(close_p) int new_fd = openat(cache_fd, CLEANING_FILE,
+					    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+	scoped(closedir_p) DIR *directory = NULL;
+	struct stat status;
+
+	if (new_fd >= 0)
+		dprintf(new_fd, "%d", DEFAULT_CLEANING_S);
+	if (fstatat(cache_fd, CLEANING_FILE, &status, 0) ||
+	    !is_older_than(status.st_mtim, cache_fd, CLEANING_FILE, DEFAULT_CLEANING_S) ||
+	    utimensat(cache_fd, CLEANING_FILE, NULL, AT_SYMLINK_NOFOLLOW))
+		return;
+	directory = open_directory(cache_fd, ".");
+	for (struct dirent *entry; directory && (entry = readdir(directory));)
+		if (!entry->d_name[strspn(entry->d_name, "0123456789abcdef")])
+			clean_entry(cache_fd, entry->d_name);
+}
