@@ -24,6 +24,9 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
+    # A distribution may name a public server there, which we, perf and binutils would all ask.
+    for name in [name for name in os.environ if name.startswith("DEBUGINFOD_")]:
+        del os.environ[name]
     # Under this root pytest numbers its runs, so that two at once do not collide.
     OUTPUT.mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(OUTPUT))

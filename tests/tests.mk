@@ -1,5 +1,8 @@
 # Tests and benchmarks. The top Makefile includes this.
 
+# A distribution may name a public server there, which the agent, perf and binutils would all ask.
+unexport DEBUGINFOD_URLS
+
 PYTEST = $(PYTHON) -B -m pytest -q
 
 define archive

@@ -7,6 +7,7 @@
 #include "cli/arguments.h"
 #include "cli/cli.h"
 #include "server/child.h"
+#include "workers/fetcher.h"
 #include "workers/loader.h"
 #include "workers/namer.h"
 #include "workers/resolver.h"
@@ -30,6 +31,8 @@ static int run_worker(const char *role, char **arguments)
 		return loader_main(arguments[0], arguments + 1);
 	if (strcmp(role, RESOLVER_ROLE) == 0 && arguments[0])
 		return resolver_main(arguments[0]);
+	if (strcmp(role, FETCHER_ROLE) == 0)
+		return fetcher_main();
 	if (strcmp(role, VISITOR_ROLE) == 0)
 		return visitor_main();
 	return strcmp(role, NAMER_ROLE) == 0 ? namer_main() : EXIT_USAGE;

@@ -60,7 +60,8 @@ struct sampler_settings {
 	uint64_t interval_ns; /* a daemon's, which drains less often while nothing is new; else 0 */
 	uint64_t time_step_ns; /* to which the times of samples are kept; 0 for no times */
 	struct name_settings names;
-	char *const *debug_dirs; /* ends in NULL */
+	char *const *debug_dirs;	    /* ends in NULL */
+	const struct fetch_settings *fetch; /* NULL if no debuginfod server is named */
 	struct limits limits;
 };
 

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <seccomp.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "base/memory.h"
@@ -24,6 +26,14 @@ static const int basic_calls[] = {
 	SCMP_SYS(restart_syscall), SCMP_SYS(exit_group)
 };
 
+static const int network_calls[] = { SCMP_SYS(connect), SCMP_SYS(getsockopt), SCMP_SYS(setsockopt),
+				     SCMP_SYS(sendto), SCMP_SYS(poll), SCMP_SYS(ppoll),
+				     SCMP_SYS(access), SCMP_SYS(faccessat),
+				     /* libevent, for DNS. */
+				     SCMP_SYS(epoll_create1), SCMP_SYS(epoll_ctl),
+				     SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait), SCMP_SYS(pipe2),
+				     SCMP_SYS(uname), SCMP_SYS(clock_getres) };
+
 /* Not F_SETOWN, with which it could have signals sent. */
 static const int fcntl_commands[] = { F_GETFD,	   F_SETFD,	F_GETFL,
 				      F_ADD_SEALS, F_GET_SEALS, F_DUPFD_CLOEXEC };
@@ -40,6 +50,17 @@ static void keep_rights(uint64_t kept)
 		sets[i] = (struct __user_cap_data_struct){ .effective = held, .permitted = held };
 	}
 	syscall(SYS_capset, &header, sets);
+}
+
+void sandbox_become(uid_t user, gid_t group)
+{
+	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setgid(group) == 0 && setuid(user) != 0)
+		errno = 0;
+}
+
+void sandbox_drop_rights(void)
+{
+	keep_rights(0);
 }
 
 static scmp_filter_ctx basic_filter(void)
@@ -69,7 +90,7 @@ void sandbox_enter(void)
 	enter(basic_filter(), 0);
 }
 
-void sandbox_enter_reading(void)
+static scmp_filter_ctx reading_filter(void)
 {
 	scmp_filter_ctx filter = basic_filter();
 
@@ -78,5 +99,23 @@ void sandbox_enter_reading(void)
 	seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 1,
 			 SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY));
 	seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(getdents64), 0);
-	enter(filter, RIGHTS_FOR_READING);
+	return filter;
+}
+
+void sandbox_enter_reading(void)
+{
+	enter(reading_filter(), RIGHTS_FOR_READING);
+}
+
+void sandbox_enter_network(void)
+{
+	scmp_filter_ctx filter = reading_filter();
+
+	for (size_t i = 0; i < ARRAY_SIZE(network_calls); i++)
+		seccomp_rule_add(filter, SCMP_ACT_ALLOW, network_calls[i], 0);
+	seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
+			 SCMP_A0(SCMP_CMP_EQ, AF_INET));
+	seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
+			 SCMP_A0(SCMP_CMP_EQ, AF_INET6));
+	enter(filter, 0);
 }
