@@ -28,7 +28,7 @@ def with_files(files: Mapping[str, Path]) -> Callable[[], None]:
 
 
 class Pusher(Daemon):
-    """Its environment has `variables`, and so none of this machine's proxies."""
+    """`by` is push or otlp. Its environment has `variables`, and so no proxy of this machine."""
 
     def __init__(
         self,
@@ -38,22 +38,25 @@ class Pusher(Daemon):
         url: str,
         *arguments: object,
         variables: Mapping[str, object] = {},
+        by: str = "push",
         **options: Any,
     ) -> None:
         env = {"PATH": os.environ["PATH"], **{key: str(variables[key]) for key in variables}}
-        usual = "--push", url, "--listen", 0
+        self.by = by
+        usual = f"--{by}", url, "--listen", 0
         super().__init__(home, directory, history, *usual, *arguments, env=env, **options)
 
-    def counts(self, name: str) -> dict[str, int]:
-        """Those of stackfold_push_NAME_total that are not 0, by their label."""
+    def counts(self, name: str, by: str = "") -> dict[str, int]:
+        """Those of stackfold_BY_NAME_total that are not 0, by their label."""
         self.wait_for_sampling()
-        pattern = rf'^stackfold_push_{name}_total{{\w+="(\w+)"}} ([1-9]\d*)$'
+        pattern = rf'^stackfold_{by or self.by}_{name}_total{{\w+="(\w+)"}} ([1-9]\d*)$'
         found = re.findall(pattern, self.get("/metrics"), re.MULTILINE)
         return {label: int(value) for label, value in found}
 
     def wait_for_failure(self, reason: str) -> None:
         wait_until(lambda: reason in self.counts("failures"), f"a failure for {reason}")
 
-    def wait_until_pushed(self) -> None:
+    def wait_until_pushed(self, by: str = "") -> None:
         self.wait_for_sampling()
-        wait_until(lambda: not self.metric("push_backlog_intervals"), "an empty backlog")
+        backlog = f"{by or self.by}_backlog_intervals"
+        wait_until(lambda: not self.metric(backlog), "an empty backlog")

@@ -1,21 +1,15 @@
 """A real Pyroscope server, version 2, on loopback, that reports to nobody."""
 
 import base64
-import contextlib
 import json
-import os
-import socket
 import time
-import urllib.error
-import urllib.request
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from fleet.peer import LOOPBACK, Peer, free_ports
 from lib.cgroup import Cgroup
-from lib.wait import PATIENCE_S, wait_until
 
-LOOPBACK = "127.0.0.1"
 SAMPLES = "process_cpu:samples:count:cpu:nanoseconds"
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 ADDRESS_FLAGS = """
@@ -27,19 +21,12 @@ ADDRESS_FLAGS = """
 """.split()
 
 
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as held:
-        servers = [held.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
-        ports = [each.getsockname()[1] for each in servers]
-    return ports
-
-
-class Pyroscope:
+class Pyroscope(Peer):
     """`storage` is v1 or v2. Its limits are the defaults."""
 
     def __init__(self, program: str, home: Cgroup, directory: Path, storage: str) -> None:
-        directory.mkdir()
         http, grpc, gossip, raft = free_ports(4)
+        super().__init__(program, home, directory, http)
         flags = {
             **dict.fromkeys(ADDRESS_FLAGS, LOOPBACK),
             "server.http-listen-port": http,
@@ -63,49 +50,10 @@ class Pyroscope:
                 for part in ("ingester", "metastore", "segment-writer")
             },
         }
-        self.url = f"http://{LOOPBACK}:{http}"
-        self._command = program, *(f"-{name}={value}" for name, value in flags.items())
-        self._home, self._directory = home, directory
+        self._flags = [f"-{name}={value}" for name, value in flags.items()]
 
     def start(self, *flags: str) -> None:
-        with (self._directory / "log").open("ab") as log:
-            options = {"cwd": self._directory, "env": {"PATH": os.environ["PATH"]}}
-            self._process = self._home.spawn(
-                *self._command, *flags, stdout=log, stderr=log, **options
-            )
-        wait_until(self._is_ready, "Pyroscope")
-        assert self._listeners() == {"0100007F"}
-
-    def stop(self) -> None:
-        self._process.terminate()
-        self._process.wait(PATIENCE_S)
-
-    def _listeners(self) -> set[str]:
-        """Their addresses, as /proc spells them."""
-        process, own = Path(f"/proc/{self._process.pid}"), set[str]()
-        for fd in (process / "fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                own.add(str(fd.readlink()))
-        tables = (path.read_text().splitlines()[1:] for path in process.glob("net/tcp*"))
-        rows = (line.split() for table in tables for line in table)
-        return {
-            row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own
-        }
-
-    def _open(self, path: str, body: bytes | None = None) -> bytes:
-        request = urllib.request.Request(
-            self.url + path, body, {"Content-Type": "application/json"}
-        )
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(request, timeout=PATIENCE_S) as response:
-            return bytes(response.read())
-
-    def _is_ready(self) -> bool:
-        assert self._process.poll() is None, (self._directory / "log").read_text()[-2000:]
-        time.sleep(0.1)
-        with contextlib.suppress(urllib.error.URLError, ConnectionError):
-            return bool(self._open("/ready"))
-        return False
+        self._start(*self._flags, *flags, ready_path="/ready")
 
     def push(self, pprof: bytes, **labels: str) -> None:
         series = {

@@ -1,4 +1,4 @@
-"""Stand-ins, on loopback, for Pyroscope, a proxy and a name server."""
+"""Stand-ins, on loopback, for Pyroscope, an OTLP receiver, a proxy and a name server."""
 
 import contextlib
 import select
@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler, BaseServer, UDPServer
 from typing import Any, Self
 
+from fleet import otlp
 from fleet.messages import Pushed, read_request
 from lib.wait import wait_until
 
@@ -24,13 +25,14 @@ class Request:
     client_port: int
     time: float
     profiles: list[Pushed]
+    exported: list[otlp.Exported]
 
 
 @dataclass(frozen=True)
 class Answer:
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)
-    body: str = ""
+    body: str | bytes = ""
     stores: bool = False  # as a plain 200 does
     raw: bytes | None = None  # is sent instead, before it hangs up
     hangs: bool = False
@@ -62,7 +64,10 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         arrival = self.client_address[1], time.time()
         line = f"{self.command} {self.path}"
-        request = Request(line, dict(self.headers), *arrival, read_request(body))
+        is_otlp = self.path.endswith(otlp.PATH)
+        profiles = [] if is_otlp else read_request(body)
+        exported = [otlp.read_request(body)] if is_otlp else []
+        request = Request(line, dict(self.headers), *arrival, profiles, exported)
         self.server.requests.append(request)
         return request
 
@@ -73,17 +78,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(answer.raw or b"")
             self.close_connection = True
             return
+        body = answer.body.encode() if isinstance(answer.body, str) else answer.body
         self.send_response(answer.status)
-        for name, value in {**answer.headers, "Content-Length": str(len(answer.body))}.items():
+        for name, value in {**answer.headers, "Content-Length": str(len(body))}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(answer.body.encode())
+        self.wfile.write(body)
 
     def do_POST(self) -> None:
         request = self._note()
         answer = self.server.answer(request)
         if answer == Answer() or answer.stores:
             self.server.stored.extend(request.profiles)
+            self.server.exported.extend(request.exported)
         self._send(answer)
 
     def do_CONNECT(self) -> None:
@@ -114,6 +121,7 @@ class Receiver(_InThread, ThreadingHTTPServer):
         self.tls, self.behind = tls, behind
         self.requests: list[Request] = []
         self.stored: list[Pushed] = []
+        self.exported: list[otlp.Exported] = []
         self.answer: Callable[[Request], Answer] = lambda request: Answer()
 
     def __enter__(self) -> Self:

@@ -134,6 +134,7 @@ def test_executable_loads_at_any_address_and_protects_its_tables():
         ("--push-tenant a/b", 2, "bad --push-tenant"),
         ("--label __name__=x", 2, "NAME=VALUE"),
         ("--label a-b=x", 2, "NAME=VALUE"),
+        ("--label a.b=x", 2, "NAME=VALUE"),
         ("--label a=", 2, "printable UTF-8"),
         ("--label a=1 --label a=2", 2, "twice"),
         pytest.param(" ".join(f"--label a{i}=1" for i in range(25)), 2, "up to 24", id="25 labels"),

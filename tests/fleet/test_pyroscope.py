@@ -10,7 +10,7 @@ from fleet.pyroscope import CPU, Pyroscope
 from fleet.test_push import without_endings
 from fleet.test_scrape import TOKEN, Scraped
 from fleet.written import PERIOD_NS, large_containers, many_containers, write_interval
-from history import stored
+from history import commands, stored
 from lib.wait import wait_until
 
 PROGRAM = os.environ.get("PYROSCOPE_BIN")
@@ -123,3 +123,23 @@ def test_scraped_profile_can_be_passed_on_as_it_is(pyroscope, daemon, busy, tmp_
     pyroscope.push(pprof, __name__="process_cpu", service_name="scraped")
 
     assert pyroscope.stacks('{service_name="scraped"}') == read_pprof(pprof).stacks != {}
+
+
+def test_otlp_gives_back_the_stacks_of_cpu_and_wall_time(pyroscope, launch, history, host):
+    pyroscope.start()
+    cgroup = host.container("web")
+    cgroup.warm(host.spinner(), 600)
+    target = "--cgroup", cgroup.path, "--host-root", host.root
+    options = "--interval", "1s", "--wall-frequency", 20, "--label", "k8s.node.name=n1"
+    running = launch(Pusher, history, pyroscope.url, *target, *options, by="otlp")
+    running.wait_for_intervals(3)
+    kept = without_endings(stored.sum_of(running.stop()))
+    waited = without_endings(commands.stacks(history, "--wall", "--since", "1h"))
+
+    selector = '{service_name="web"}'
+    cpu = pyroscope.stacks(selector, CPU)
+    wall = pyroscope.stacks(selector, "wall:samples:count:wall:nanoseconds")
+    root = "web;spinner;"
+    assert {root + stack: ns / (10**9 // 999) for stack, ns in cpu.items()} == kept != {}
+    assert {root + stack: count for stack, count in wall.items()} == waited != {}
+    assert not running.warnings

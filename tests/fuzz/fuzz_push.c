@@ -27,8 +27,13 @@ static void read_reply(const char *bytes, size_t size)
 	require(strcmp(reply_text(&whole), reply_text(&pieces)) == 0);
 	require(err || (whole.stage == REPLY_WHOLE && whole.status >= 200));
 	reply_delay_ms(&whole, 1772334600000);
-	if (verdict_of(&whole, &failure) != VERDICT_ACCEPTED)
+	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++) {
+		enum verdict verdict = verdict_of(protocol, &whole, &failure);
+
+		require(verdict == VERDICT_ACCEPTED ? whole.status / 100 == 2
+						    : *failure.text != '\0');
 		require(!strpbrk(failure.text, "\r\n\033"));
+	}
 }
 
 static void read_url(const char *text)

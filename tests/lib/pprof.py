@@ -24,8 +24,8 @@ def fields(data: bytes) -> Message:
     found, at = defaultdict[int, list[Any]](list), 0
     while at < len(data):
         tag, at = _varint(data, at)
-        value, at = _varint(data, at)
-        assert tag & 7 in (0, 2)
+        value, at = (8, at) if tag & 7 == 1 else _varint(data, at)
+        assert tag & 7 in (0, 1, 2)
         found[tag >> 3].append(data[at : at + value] if tag & 7 else value)
         at += value if tag & 7 else 0
     return found

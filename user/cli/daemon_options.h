@@ -13,7 +13,7 @@ struct daemon_options {
 	struct sampling_options sampling;
 	struct store_settings store;
 	struct serve_options serve;
-	struct push_settings push;
+	struct push_plan push;
 	group_vec groups;
 	uint64_t interval_ms;
 	uint64_t wall_disk_bytes; /* what --max-disk leaves for the wall-clock history */

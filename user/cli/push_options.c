@@ -13,7 +13,8 @@
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
 
-#define SETTINGS ((struct push_settings *)context)
+#define PLAN ((struct push_plan *)context)
+#define SETTINGS (&PLAN->shared)
 
 static bool is_clean(const char *text, size_t max_bytes)
 {
@@ -23,7 +24,8 @@ static bool is_clean(const char *text, size_t max_bytes)
 	return *text && strlen(text) <= max_bytes && strcmp(cleaned, text) == 0;
 }
 
-OPTION(set_url)
+static int take_url(struct push_plan *plan, enum protocol protocol, const char *spelled,
+		    const char *value)
 {
 	/* The value is not shown then, as it may hold a password. */
 	if (strchr(value, '@'))
@@ -31,24 +33,41 @@ OPTION(set_url)
 			-EINVAL,
 			"the URL of %s may hold no user or password, since every user can read a command line; give --push-user and --push-password-file",
 			spelled);
-	if (url_parse(value, &SETTINGS->client.url))
+	if (url_parse(value, &plan->urls[protocol]))
 		return log_failure(
 			-EINVAL,
-			"bad URL for %s: give one such as http://pyroscope:4040 or https://example.com/prefix, with no query",
-			spelled);
+			"bad URL for %s: give one such as %s or https://example.com/prefix, with no query",
+			spelled, protocols[protocol].example_url);
 	return 0;
 }
 
+OPTION(set_push_url)
+{
+	return take_url(PLAN, PROTOCOL_PYROSCOPE, spelled, value);
+}
+
+OPTION(set_otlp_url)
+{
+	return take_url(PLAN, PROTOCOL_OTLP, spelled, value);
+}
+
+static int refuse_label(const char *spelled, const char *label)
+{
+	return log_failure(
+		-EINVAL,
+		"bad %s '%s': give NAME=VALUE, with a name of letters, digits and _ that begins with neither a digit nor __",
+		spelled, label);
+}
+
+/* Whether its name may have dots is known only once all options are. */
 OPTION(add_label)
 {
-	size_t length = strspn(value, NAME_CHARACTERS);
+	size_t length = strspn(value, NAME_CHARACTERS ".");
 
 	if (!length || length > MAX_LABEL_NAME_BYTES || value[length] != '=' ||
-	    strchr(DIGITS, *value) || text_after(value, "__"))
-		return log_failure(
-			-EINVAL,
-			"bad %s '%s': give NAME=VALUE, with a name of letters, digits and _ that begins with neither a digit nor __",
-			spelled, value);
+	    strchr(DIGITS, *value) || text_after(value, "__") || *value == '.' ||
+	    text_after(value, "_."))
+		return refuse_label(spelled, value);
 	if (!is_clean(value + length + 1, MAX_LABEL_VALUE_BYTES))
 		return log_failure(-EINVAL,
 				   "bad value for %s %.*s: give 1 to %d bytes of printable UTF-8",
@@ -109,7 +128,8 @@ PLAIN_OPTION(set_token_path, SETTINGS->client.token_path = value)
 PLAIN_OPTION(set_password_path, SETTINGS->client.password_path = value)
 
 static const struct option_spec specs[] = {
-	{ "push", 0, true, set_url },
+	{ "push", 0, true, set_push_url },
+	{ "otlp", 0, true, set_otlp_url },
 	{ "label", 0, true, add_label },
 	{ "ca-file", 0, true, set_ca_path },
 	{ "push-token-file", 0, true, set_token_path },
@@ -120,26 +140,55 @@ static const struct option_spec specs[] = {
 	{ "push-timeout", 0, true, set_timeout },
 };
 
-struct option_table push_options_table(struct push_settings *settings)
+struct option_table push_options_table(struct push_plan *plan)
 {
-	*settings = (struct push_settings){ .max_age_ms = DEFAULT_MAX_AGE_MS,
-					    .client.timeout_ms = DEFAULT_TIMEOUT_MS };
-	return OPTION_TABLE(specs, settings);
+	*plan = (struct push_plan){ .shared = { .max_age_ms = DEFAULT_MAX_AGE_MS,
+						.client.timeout_ms = DEFAULT_TIMEOUT_MS } };
+	return OPTION_TABLE(specs, plan);
 }
 
-int push_options_finish(const struct push_settings *settings, uint64_t interval_ms)
+static bool has_secret(const struct client_settings *client)
 {
-	const struct url *url = &settings->client.url;
-	bool has_secret = settings->client.token_path || settings->client.password_path;
+	return client->token_path || client->password_path;
+}
 
-	if (!settings->client.user != !settings->client.password_path)
+static int check_security(const struct push_plan *plan)
+{
+	const struct client_settings *client = &plan->shared.client;
+	const char *option = NULL;
+	bool has_tls = false;
+
+	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++) {
+		has_tls |= plan->urls[protocol].is_secure;
+		if (!option && *plan->urls[protocol].host)
+			option = protocols[protocol].endpoint.option;
+	}
+	if (client->ca_path && !has_tls)
+		return log_failure(-EINVAL, "--ca-file needs a %s URL that begins with https://",
+				   option);
+	for (const struct url *url = plan->urls; url < plan->urls + NR_PROTOCOLS; url++)
+		if (has_secret(client) && *url->host && !url->is_secure && !url_is_loopback(url))
+			log_warning(
+				"the credentials for %s cross the network in the clear; use https://",
+				url->host);
+	return 0;
+}
+
+int push_options_finish(const struct push_plan *plan, uint64_t interval_ms)
+{
+	const struct push_settings *settings = &plan->shared;
+	const struct client_settings *client = &settings->client;
+
+	for (size_t i = 0; i < settings->nr_labels && !*plan->urls[PROTOCOL_OTLP].host; i++)
+		if (*strpbrk(settings->labels[i], ".=") == '.')
+			return refuse_label("--label", settings->labels[i]);
+	if (!client->user != !client->password_path)
 		return log_failure(-EINVAL,
 				   "--push-user and --push-password-file go together; give both");
-	if (settings->client.token_path && settings->client.user)
+	if (client->token_path && client->user)
 		return log_failure(-EINVAL, "give --push-token-file or --push-user, not both");
-	if (!*url->host) {
-		if (has_secret || settings->nr_labels || settings->client.ca_path ||
-		    settings->client.tenant)
+	if (!push_plan_has_server(plan)) {
+		if (has_secret(client) || settings->nr_labels || client->ca_path || client->tenant)
 			log_warning(
 				"labels, certificates and credentials have no use without --push");
 		return 0;
@@ -149,11 +198,5 @@ int push_options_finish(const struct push_settings *settings, uint64_t interval_
 			-EINVAL,
 			"intervals would be too old to push; give an --interval of at most half of --push-max-age, which is %g s",
 			(double)settings->max_age_ms / MS_PER_S);
-	if (settings->client.ca_path && !url->is_secure)
-		return log_failure(-EINVAL,
-				   "--ca-file needs a --push URL that begins with https://");
-	if (has_secret && !url->is_secure && !url_is_loopback(url))
-		log_warning("the credentials for %s cross the network in the clear; use https://",
-			    url->host);
-	return 0;
+	return check_security(plan);
 }

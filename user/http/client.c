@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define METHOD_PATH "/push.v1.PusherService/Push"
 #define READ_BYTES 16384
 /* Reading a system's certificates takes a tenth of a second. */
 #define SYSTEM_TRUST_LIFE_NS (3600 * NS_PER_S)
@@ -48,7 +47,8 @@ void client_free(struct client *client)
 		SSL_CTX_free(take(client->tls));
 }
 
-static int receive(struct stream *stream, struct reply *reply, struct failure *failure)
+static int receive(const struct client *client, struct stream *stream, struct reply *reply,
+		   struct failure *failure)
 {
 	char bytes[READ_BYTES];
 
@@ -63,7 +63,8 @@ static int receive(struct stream *stream, struct reply *reply, struct failure *f
 			return failure_set(failure, FAILURE_CONNECTION,
 					   "it closed the connection with no reply");
 		return failure_set(failure, FAILURE_BAD_REPLY,
-				   "its reply is not HTTP; check the scheme and port of --push");
+				   "its reply is not HTTP; check the scheme and port of %s",
+				   client->settings->endpoint->option);
 	}
 	return 0;
 }
@@ -83,7 +84,7 @@ static int open_tunnel(struct client *client, struct stream *stream, struct fail
 		mem_format("CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", target, target, user);
 	scoped(reply_free) struct reply reply = { .is_to_connect = true };
 	int err = stream_write(stream, head, strlen(head), failure)
-			  ?: receive(stream, &reply, failure);
+			  ?: receive(client, stream, &reply, failure);
 
 	if (has_verdict(&reply) && reply.status / 100 != 2)
 		return failure_set(
@@ -121,25 +122,24 @@ static int connect_anew(struct client *client, struct stream *stream, struct fai
 		       ?: start_tls(client, stream, failure);
 }
 
-/* A unary call of the Connect protocol. The caller frees it. */
+/* The caller frees it. */
 static char *head_of(const struct client *client, size_t body_bytes)
 {
 	const struct url *url = &client->settings->url;
+	const struct endpoint *endpoint = client->settings->endpoint;
 	bool is_for_proxy = *client->proxy.host && !url->is_secure;
 	scoped(free_p) char *proxy_user =
 		is_for_proxy ? credentials_proxy_header(&client->proxy) : NULL;
 
-	return mem_format("POST %s%s%s%s HTTP/1.1\r\n"
-			  "Host: %s\r\n"
-			  "User-Agent: stackfold\r\n"
-			  "Content-Type: application/proto\r\n"
-			  "Connect-Protocol-Version: 1\r\n"
-			  "Content-Length: %zu\r\n"
-			  "%s%s\r\n",
-			  is_for_proxy ? "http://" : "", is_for_proxy ? url->authority : "",
-			  url->path, text_ends_with(url->path, METHOD_PATH) ? "" : METHOD_PATH,
-			  url->authority, body_bytes, client->credentials.headers,
-			  proxy_user ?: "");
+	return mem_format(
+		"POST %s%s%s%s HTTP/1.1\r\n"
+		"Host: %s\r\n"
+		"User-Agent: stackfold\r\n"
+		"%sContent-Length: %zu\r\n"
+		"%s%s\r\n",
+		is_for_proxy ? "http://" : "", is_for_proxy ? url->authority : "", url->path,
+		text_ends_with(url->path, endpoint->path) ? "" : endpoint->path, url->authority,
+		endpoint->headers, body_bytes, client->credentials.headers, proxy_user ?: "");
 }
 
 int client_send(struct client *client, size_t lane, const byte_vec *body, struct failure *failure)
@@ -165,11 +165,11 @@ int client_send(struct client *client, size_t lane, const byte_vec *body, struct
 int client_receive(struct client *client, size_t lane, struct reply *reply, struct failure *failure)
 {
 	struct stream *stream = &client->lanes[lane];
-	int err = receive(stream, reply, failure);
+	int err = receive(client, stream, reply, failure);
 
 	if (err || !reply->keeps_connection || stream->has_failed_to_write)
 		stream_close(stream);
 	if (reply->body.count)
-		credentials_hide(&client->credentials, reply->body.items);
+		credentials_hide(&client->credentials, reply->body.items, reply->body.count);
 	return has_verdict(reply) ? 0 : err;
 }

@@ -75,16 +75,19 @@ void credentials_free(struct credentials *credentials)
 	free(take(credentials->encoded));
 }
 
-static void hide(const char *word, char *text)
+static void hide(const char *word, char *bytes, size_t size)
 {
-	for (char *at = text; word && (at = strstr(at, word)); at += strlen(word))
-		memset(at, '*', strlen(word));
+	size_t length = word ? strlen(word) : 0;
+
+	for (char *at = bytes; length && (at = memmem(at, bytes + size - at, word, length));
+	     at += length)
+		memset(at, '*', length);
 }
 
-void credentials_hide(const struct credentials *credentials, char *text)
+void credentials_hide(const struct credentials *credentials, char *bytes, size_t size)
 {
-	hide(credentials->encoded, text);
-	hide(credentials->secret, text);
+	hide(credentials->encoded, bytes, size);
+	hide(credentials->secret, bytes, size);
 }
 
 char *credentials_proxy_header(const struct url *proxy)

@@ -19,7 +19,7 @@ int credentials_read(struct credentials *credentials, const struct client_settin
 void credentials_free(struct credentials *credentials);
 
 /* Overwrites the secret with stars, as a server may quote it in an error that is then logged. */
-void credentials_hide(const struct credentials *credentials, char *text);
+void credentials_hide(const struct credentials *credentials, char *bytes, size_t size);
 
 /* The line for a proxy's user, or an empty text. The caller frees it. */
 char *credentials_proxy_header(const struct url *proxy);

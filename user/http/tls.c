@@ -101,7 +101,7 @@ int tls_explain(const SSL *session, struct failure *failure)
 				   "TLS failed: %s; check that the port speaks HTTPS",
 				   first_error());
 	if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
-		remedy = "give --push a name that the certificate has";
+		remedy = "give the URL a name that the certificate has";
 	if (verdict == X509_V_ERR_CERT_HAS_EXPIRED || verdict == X509_V_ERR_CERT_NOT_YET_VALID)
 		remedy = "renew it, or set this machine's clock";
 	return failure_set(failure, FAILURE_TLS, "its certificate is refused: %s; %s",

@@ -51,26 +51,25 @@ int bookmark_parse(const char *text, struct bookmark *ret)
 	return 0;
 }
 
-static int open_in(const char *directory, int flags)
+static int open_file(const char *path, int flags)
 {
-	scoped(free_p) char *path = mem_format("%s/" BOOKMARK_FILE, directory);
 	int fd = open(path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, FILE_MODE);
 
 	return fd < 0 ? -errno : fd;
 }
 
-int bookmark_load(const char *directory, struct bookmark *ret)
+int bookmark_load(const char *path, struct bookmark *ret)
 {
-	scoped(close_p) int fd = open_in(directory, O_RDONLY);
+	scoped(close_p) int fd = open_file(path, O_RDONLY);
 	scoped(vec_free) char_vec text = { 0 };
 
 	return (fd < 0 ? fd : io_read_all(fd, MAX_FILE_BYTES, &text))
 		       ?: bookmark_parse(text.items, ret);
 }
 
-int bookmark_save(const char *directory, const struct bookmark *bookmark, bool syncs)
+int bookmark_save(const char *path, const struct bookmark *bookmark, bool syncs)
 {
-	scoped(close_p) int fd = open_in(directory, O_WRONLY | O_CREAT);
+	scoped(close_p) int fd = open_file(path, O_WRONLY | O_CREAT);
 	scoped(free_p) char *line = line_of(bookmark);
 	size_t size = strlen(line);
 	int err = fd < 0 ? fd : io_write(fd, line, size);

@@ -1,9 +1,8 @@
-/* How far a history has been pushed. It is kept in the history's directory. */
+/* How far a history has been pushed to one server. It is kept in the history's directory. */
 #pragma once
 
 #include "base/memory.h"
 
-#define BOOKMARK_FILE ".stackfold-pushed"
 #define BOOKMARK_WINDOW 64
 
 /* Everything before part `first` of the interval `number` is settled: sent, or given up. */
@@ -20,6 +19,6 @@ void bookmark_add(struct bookmark *bookmark, uint64_t index);
 
 /* -EBADMSG if it is damaged. */
 int bookmark_parse(const char *text, struct bookmark *ret);
-int bookmark_load(const char *directory, struct bookmark *ret);
+int bookmark_load(const char *path, struct bookmark *ret);
 
-int bookmark_save(const char *directory, const struct bookmark *bookmark, bool syncs);
+int bookmark_save(const char *path, const struct bookmark *bookmark, bool syncs);

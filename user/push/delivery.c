@@ -1,6 +1,7 @@
 /*
  * Pyroscope stores each profile of a request by itself, but tells only of the first that fails. A
- * retry would then count the others twice, so a request holds one profile.
+ * retry would then count the others twice, and OTLP tells only how many it has rejected. So a
+ * request holds one profile.
  *
  * A server that refuses a profile again and again may be down, and then nothing may be skipped. Or
  * it may refuse that series alone, and then the others must not wait. Only another profile can tell
@@ -18,8 +19,9 @@
 #include "push/verdict.h"
 
 #define MAX_RETRY_AFTER_MS (3600 * MS_PER_S)
-#define MAX_LOGGED_SERVICES 100
-#define REJECTION_MEMORY_NS (24 * 3600 * NS_PER_S)
+#define MAX_LOGGED_TOPICS 100
+#define WARNINGS_TOPIC "" /* which is no service's name */
+#define TOPIC_MEMORY_NS (24 * 3600 * NS_PER_S)
 #define WAITS_BEFORE_SUSPICION 4
 #define MAX_STRIKES 3
 #define MAX_SUSPECTS 64
@@ -36,6 +38,8 @@ int delivery_init(struct delivery *delivery, const struct push_settings *setting
 {
 	*delivery = (struct delivery){ settings,
 				       directory,
+				       mem_format("%s/%s", directory,
+						  protocols[settings->protocol].bookmark_file),
 				       queue,
 				       { interval_ms, .nr_lanes = 1 },
 				       .refused_series = MAP_OF(struct refused_series, hash) };
@@ -53,11 +57,11 @@ void delivery_save_bookmark(struct delivery *delivery, bool syncs)
 
 	if (delivery->suspects.count)
 		return;
-	err = bookmark_save(delivery->directory, &delivery->bookmark, syncs);
+	err = bookmark_save(delivery->bookmark_path, &delivery->bookmark, syncs);
 	if (err && !delivery->has_warned_of_bookmark)
-		log_warning("cannot write %s/" BOOKMARK_FILE
-			    ": %s; check the directory, or a restart will push some profiles again",
-			    delivery->directory, strerror(-err));
+		log_warning(
+			"cannot write %s: %s; check the directory, or a restart will push some profiles again",
+			delivery->bookmark_path, strerror(-err));
 	delivery->has_warned_of_bookmark = err;
 }
 
@@ -127,21 +131,29 @@ void delivery_back_off(struct delivery *delivery, const struct failure *failure)
 	rest(delivery, 0);
 }
 
-/* A service whose every profile is rejected must not fill the log. */
-static void log_rejection(struct delivery *delivery, const struct pending *pending, const char *why)
+/* True once a day for a topic: a service whose every profile is rejected must not fill the log. */
+static bool is_news(struct delivery *delivery, const char *topic)
 {
-	struct string_pool *logged = &delivery->rejected_services;
-	const struct part *part = &pending->part;
+	struct string_pool *logged = &delivery->logged_topics;
 
-	if (clock_now_ns() >= delivery->forget_rejected_ns) {
+	if (clock_now_ns() >= delivery->forget_topics_ns) {
 		string_pool_free(logged);
 		string_pool_init(logged);
-		delivery->forget_rejected_ns = clock_now_ns() + REJECTION_MEMORY_NS;
+		delivery->forget_topics_ns = clock_now_ns() + TOPIC_MEMORY_NS;
 	}
-	if (logged->by_hash.count == MAX_LOGGED_SERVICES ||
-	    string_pool_find(logged, part->service) != UINT32_MAX)
+	if (logged->by_hash.count == MAX_LOGGED_TOPICS ||
+	    string_pool_find(logged, topic) != UINT32_MAX)
+		return false;
+	string_pool_add(logged, topic);
+	return true;
+}
+
+static void log_rejection(struct delivery *delivery, const struct pending *pending, const char *why)
+{
+	const struct part *part = &pending->part;
+
+	if (!is_news(delivery, part->service))
 		return;
-	string_pool_add(logged, part->service);
 	log_warning("%s rejects the profile of %s from %s, so its %" PRIu64
 		    " samples are skipped: %s. More for this service are only counted",
 		    server_of(delivery), part->service,
@@ -186,11 +198,14 @@ static void take_reply(struct delivery *delivery, size_t lane, pending_vec *list
 	struct failure why;
 	enum verdict verdict = client_receive(&delivery->client, lane, &reply, &why)
 				       ? VERDICT_LATER
-				       : verdict_of(&reply, &why);
+				       : verdict_of(delivery->settings->protocol, &reply, &why);
 
 	if (verdict == VERDICT_ACCEPTED) {
 		if (known)
 			known->is_refused = false;
+		if (*why.text && is_news(delivery, WARNINGS_TOPIC))
+			log_warning("%s takes the profiles, but warns: %s", server_of(delivery),
+				    why.text);
 		round->nr_accepted++;
 		settle(delivery, list, round->nr_failed, PUSH_SENT);
 	} else if (verdict == VERDICT_REJECTED ||
@@ -385,6 +400,7 @@ void delivery_free(struct delivery *delivery)
 	free_parts(&delivery->batch);
 	free_parts(&delivery->suspects);
 	map_free(&delivery->refused_series);
-	string_pool_free(&delivery->rejected_services);
+	string_pool_free(&delivery->logged_topics);
+	free(delivery->bookmark_path);
 	client_free(&delivery->client);
 }

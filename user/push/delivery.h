@@ -28,6 +28,7 @@ typedef VEC(struct pending) pending_vec;
 struct delivery {
 	const struct push_settings *settings;
 	const char *directory;
+	char *bookmark_path;
 	struct push_queue *queue;
 	struct pace pace;
 	struct client client;
@@ -48,8 +49,8 @@ struct delivery {
 	unsigned int warned_kinds; /* of failure, since all was last well */
 	bool has_warned_of_age;
 	bool has_warned_of_bookmark;
-	struct string_pool rejected_services;
-	uint64_t forget_rejected_ns;
+	struct string_pool logged_topics;
+	uint64_t forget_topics_ns;
 };
 
 /* The pointers must outlive it. Logs why it fails. Free it either way. */

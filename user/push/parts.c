@@ -1,15 +1,14 @@
 #include "push/parts.h"
 
-#include <inttypes.h>
-
 #include "base/clock.h"
-#include "base/hash.h"
-#include "format/pprof.h"
+#include "format/frame_guess.h"
 #include "history/frame_files.h"
+#include "profile/times.h"
+#include "push/request.h"
 
 #define MAX_PART_NODES 32768 /* for the sake of our own memory */
 
-/* The most that pprof_write_bare() takes for each of these. */
+/* The most that a request of either protocol takes for each of these. */
 #define HEADER_BYTES 512
 #define SAMPLE_BYTES 32
 #define LOCATION_ID_BYTES 3
@@ -17,6 +16,7 @@
 #define INLINED_BYTES 24
 #define MAPPING_BYTES 32 /* without the texts of its two strings */
 #define SOURCE_BYTES 32	 /* a line, and a string without its text */
+#define TIME_BYTES 8	 /* for each sample, if it is sent with its time */
 
 struct series_use {
 	uint64_t hash;
@@ -52,14 +52,6 @@ static size_t max_bytes_of(const struct cutter *cutter)
 	       cutter->profile->mappings.count * MAPPING_BYTES;
 }
 
-/* A UUID of version 8, which leaves its bits to the maker. */
-static void make_id(char id[PROFILE_ID_BYTES], uint64_t hash, uint64_t time_ms)
-{
-	snprintf(id, PROFILE_ID_BYTES, "%08x-%04x-8%03x-8%03x-%012" PRIx64, (uint32_t)(hash >> 32),
-		 (uint16_t)(hash >> 16), (uint16_t)hash >> 4, (uint16_t)hash & 0xf,
-		 time_ms & 0xffffffffffff);
-}
-
 static struct part encode(const struct cutter *cutter, uint64_t hash, uint64_t time_ms)
 {
 	const struct accounting *stored = &cutter->interval->accounting;
@@ -70,16 +62,16 @@ static struct part encode(const struct cutter *cutter, uint64_t hash, uint64_t t
 	struct part part = { cutter->next_index, cutter->profile->samples, hash,
 			     max_bytes_of(cutter),
 			     .service = mem_strdup(series_service(&cutter->series)) };
-	scoped(vec_free) byte_vec pprof = { 0 };
-	scoped(output_free_p) struct output *output = output_to_sink(output_append, &pprof);
 
 	/* Pyroscope refuses a dash in a type, and parts a type's name at colons. */
 	for (char *at = recording.accounting.type.name; (at = strpbrk(at, "-:"));)
 		*at = '_';
-	pprof_write_bare(&recording, output);
-	output_commit(output);
-	make_id(part.id, hash, time_ms);
-	part.request = series_request(&cutter->series, part.id, &pprof);
+	/* Only OTLP has each frame's language, and times that must lie within the duration. */
+	if (cutter->series.protocol == PROTOCOL_OTLP) {
+		frame_guess_scripts(cutter->profile);
+		recording.accounting.duration_ns = cutter->interval->stamp.duration_ms * NS_PER_MS;
+	}
+	part.request = request_encode(&cutter->series, &recording);
 	return part;
 }
 
@@ -124,8 +116,47 @@ static void count_source_bytes(struct cutter *cutter, uint32_t first_new_frame)
 	}
 }
 
+static void begin_part(struct cutter *cutter, bool has_times)
+{
+	cutter->profile = profile_new(MAX_PART_NODES + STACK_READER_MAX_DEPTH + 1);
+	if (has_times)
+		cutter->profile->times =
+			times_new(stamp_origin_ms(&cutter->interval->stamp) * NS_PER_MS, NS_PER_S);
+	stack_reader_init(&cutter->reader, cutter->profile);
+	cutter->reader.nr_groups = 1;
+}
+
+/*
+ * All samples of a part have times, or none has. A stack whose times would not fit in any part goes
+ * without them.
+ */
+static void make_room(struct cutter *cutter, uint64_t samples, bool has_seconds)
+{
+	bool has_times = has_seconds && samples <= MAX_PART_BYTES / TIME_BYTES;
+	size_t bytes = has_times ? samples * TIME_BYTES : 0;
+
+	if (cutter->profile && (has_times != (cutter->profile->times != NULL) ||
+				max_bytes_of(cutter) + bytes > MAX_PART_BYTES))
+		end_part(cutter);
+	if (!cutter->profile)
+		begin_part(cutter, has_times);
+	cutter->stack_bytes += bytes;
+}
+
+static void count_stack(struct cutter *cutter, uint32_t node, uint64_t samples,
+			const second_count_vec *seconds)
+{
+	profile_count(cutter->profile, node, samples);
+	cutter->nr_seen += samples;
+	if (cutter->profile->times)
+		vec_for_each(each, seconds)
+			times_add(cutter->profile->times, node, each->samples,
+				  each->second * NS_PER_S);
+}
+
 /* CGROUP;PROCESS;FRAMES. The labels tell of the cgroup, whose name changes with each rollout. */
-static void add_stack(void *context, const char *stack, size_t size, uint64_t samples)
+static void add_timed_stack(void *context, const char *stack, size_t size, uint64_t samples,
+			    const second_count_vec *seconds)
 {
 	struct cutter *cutter = context;
 	const char *first = memchr(stack, ';', size);
@@ -134,17 +165,12 @@ static void add_stack(void *context, const char *stack, size_t size, uint64_t sa
 	if (!first || !samples)
 		return;
 	size -= first + 1 - stack;
-	if (!cutter->profile) {
-		cutter->profile = profile_new(MAX_PART_NODES + STACK_READER_MAX_DEPTH + 1);
-		stack_reader_init(&cutter->reader, cutter->profile);
-		cutter->reader.nr_groups = 1;
-	}
+	make_room(cutter, samples, seconds->count);
 	nr_nodes = cutter->profile->nodes.count;
 	nr_frames = cutter->profile->frames.count;
 	node = stack_reader_find(&cutter->reader, PROFILE_ROOT, first + 1, size);
 	if (node != PROFILE_FULL) {
-		profile_count(cutter->profile, node, samples);
-		cutter->nr_seen += samples;
+		count_stack(cutter, node, samples, seconds);
 		frame_files_apply(&cutter->files, cutter->interval, &cutter->reader, first + 1,
 				  nr_nodes);
 	} else {
@@ -161,6 +187,24 @@ static void add_stack(void *context, const char *stack, size_t size, uint64_t sa
 		end_part(cutter);
 }
 
+static void add_stack(void *context, const char *stack, size_t size, uint64_t samples)
+{
+	add_timed_stack(context, stack, size, samples, &(second_count_vec){ 0 });
+}
+
+static void add_cgroup(struct cutter *cutter, struct interval *interval,
+		       const struct stored_cgroup *cgroup)
+{
+	frame_files_init(&cutter->files);
+	frame_files_parse(&cutter->files, cgroup->frame_files);
+	if (cutter->series.protocol == PROTOCOL_OTLP)
+		interval_visit_timed_stacks(interval, cgroup, add_timed_stack, cutter);
+	else
+		interval_visit_stacks(interval, cgroup, add_stack, cutter);
+	end_part(cutter);
+	frame_files_free(&cutter->files);
+}
+
 uint64_t parts_cut(struct interval *interval, int fd, const struct push_settings *settings,
 		   struct part_sink sink)
 {
@@ -170,13 +214,9 @@ uint64_t parts_cut(struct interval *interval, int fd, const struct push_settings
 	vec_for_each(cgroup, &interval->cgroups) {
 		cutter.series = series_new(settings, interval, &cgroup->owner);
 		cutter.nr_seen = 0;
-		frame_files_init(&cutter.files);
-		frame_files_parse(&cutter.files, cgroup->frame_files);
 		if (interval_load_only(interval, fd, cgroup) == 0)
-			interval_visit_stacks(interval, cgroup, add_stack, &cutter);
-		end_part(&cutter);
+			add_cgroup(&cutter, interval, cgroup);
 		nr_unread += cgroup->owner.written - MIN(cgroup->owner.written, cutter.nr_seen);
-		frame_files_free(&cutter.files);
 		series_free(&cutter.series);
 	}
 	map_free(&cutter.uses);

@@ -6,7 +6,7 @@
 
 #include "push/series.h"
 
-/* Of pprof before compression. Pyroscope allows 4 MiB, but its rate limit never lets 2 pass. */
+/* Before compression. Pyroscope allows 4 MiB, but its rate limit never lets 2 pass. */
 #define MAX_PART_BYTES (1 << 20)
 #define MAX_PART_STACKS 16000
 
@@ -15,7 +15,6 @@ struct part {
 	uint64_t samples;
 	uint64_t series_hash;
 	size_t max_bytes; /* before compression */
-	char id[PROFILE_ID_BYTES];
 	char *service;
 	byte_vec request;
 };

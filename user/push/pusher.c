@@ -146,11 +146,11 @@ static int queue_unsent(struct pusher *pusher)
 
 	if (err)
 		return log_failure(err, "cannot list %s: %s", delivery->directory, strerror(-err));
-	err = bookmark_load(delivery->directory, bookmark);
+	err = bookmark_load(delivery->bookmark_path, bookmark);
 	if (err && err != -ENOENT)
-		log_warning(
-			"cannot read %s/" BOOKMARK_FILE ": %s; recent intervals are pushed again",
-			delivery->directory, err == -EBADMSG ? "it is damaged" : strerror(-err));
+		log_warning("cannot read %s: %s; recent intervals are pushed again",
+			    delivery->bookmark_path,
+			    err == -EBADMSG ? "it is damaged" : strerror(-err));
 	if (err)
 		*bookmark = (struct bookmark){ first_recent(&stamps, pusher->settings.max_age_ms) };
 	/* If the newest files were deleted, the store will use their numbers again. */
@@ -208,20 +208,24 @@ struct push_status pusher_status(struct pusher *pusher)
 	return push_queue_status(&pusher->queue);
 }
 
+void pusher_begin_closing(struct pusher *pusher)
+{
+	push_queue_close(&pusher->queue);
+}
+
 void pusher_close(struct pusher *pusher)
 {
-	struct timespec deadline = clock_timespec(clock_now_ns() + MAX_CLOSING_S * NS_PER_S);
+	struct timespec deadline = clock_timespec(push_queue_closing_since_ns(&pusher->queue) +
+						  MAX_CLOSING_S * NS_PER_S);
 	bool has_ended;
 	size_t nr_left;
 
-	if (!pusher)
-		return;
-	push_queue_close(&pusher->queue);
 	has_ended = pthread_clockjoin_np(pusher->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
 	nr_left = pusher_status(pusher).nr_waiting;
 	if (nr_left)
-		log_warning("%zu interval%s left for the next start to push", nr_left,
-			    nr_left == 1 ? " is" : "s are");
+		log_warning("%zu interval%s left for the next start to push%s", nr_left,
+			    nr_left == 1 ? " is" : "s are",
+			    pusher->settings.protocol == PROTOCOL_OTLP ? " with --otlp" : "");
 	/* If the thread is still waiting for the server, it uses the pusher until the exit. */
 	if (has_ended)
 		pusher_free(pusher);

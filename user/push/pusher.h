@@ -1,5 +1,5 @@
 /*
- * Sends a history's intervals to Pyroscope, in the order of writing, from a thread of its own. The
+ * Sends a history's intervals to one server, in the order of writing, from a thread of its own. The
  * files are the queue, so an outage costs little memory, and a restart loses nothing.
  */
 #pragma once
@@ -21,5 +21,7 @@ int pusher_start(const struct push_settings *settings, const char *directory, ui
 void pusher_add(struct pusher *pusher, struct interval_stamp stamp);
 struct push_status pusher_status(struct pusher *pusher);
 
-/* Gives it a few seconds to send what waits, says what is left, and frees it. */
+/* The first gives it a few seconds to send what waits. The second then says what is left, and frees
+ * it. */
+void pusher_begin_closing(struct pusher *pusher);
 void pusher_close(struct pusher *pusher);

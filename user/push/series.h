@@ -1,17 +1,13 @@
-/* The labels under which a cgroup's profiles are pushed, and their place in a request. */
+/* The labels under which a cgroup's profiles are pushed. OTLP calls them resource attributes. */
 #pragma once
 
+#include "format/otlp.h"
 #include "history/interval_reader.h"
 #include "push/settings.h"
 
-#define PROFILE_ID_BYTES 37
-
 struct series {
-	VEC(struct series_label {
-		char *name;
-		char *value;
-	})
-	labels;
+	enum protocol protocol;
+	VEC(struct otlp_attribute) labels;
 };
 
 struct series series_new(const struct push_settings *settings, const struct interval *interval,
@@ -22,6 +18,3 @@ const char *series_service(const struct series *series);
 
 /* The same in every process. */
 uint64_t series_hash(const struct series *series);
-
-/* A request with this one profile. The caller frees it. */
-byte_vec series_request(const struct series *series, const char *id, const byte_vec *pprof);

@@ -3,6 +3,7 @@
 
 #include "http/failure.h"
 #include "http/reply.h"
+#include "push/protocol.h"
 
 enum verdict {
 	VERDICT_ACCEPTED,
@@ -11,5 +12,5 @@ enum verdict {
 	VERDICT_LATER,	  /* it may work later, and any other profile would fare the same */
 };
 
-/* Unless it is accepted, `failure` says why. */
-enum verdict verdict_of(const struct reply *reply, struct failure *failure);
+/* `failure` says why it is not accepted. If it is, its text is the server's warning, or empty. */
+enum verdict verdict_of(enum protocol protocol, const struct reply *reply, struct failure *failure);

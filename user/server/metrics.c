@@ -11,9 +11,9 @@
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 void metrics_init(struct metrics *metrics, const struct limits *limits, struct store *store,
-		  struct pusher *pusher)
+		  const struct pushers *pushers)
 {
-	*metrics = (struct metrics){ limits, store, pusher, clock_wall_ns(),
+	*metrics = (struct metrics){ limits, store, pushers, clock_wall_ns(),
 				     .published_ns = clock_now_ns() };
 	pthread_mutex_init(&metrics->lock, NULL);
 	sampler_list_reasons(&metrics->closed);
@@ -156,7 +156,19 @@ static void put_outcomes(struct evbuffer *out, const char *name, const char *hel
 		     { "unreadable", (double)counts[PUSH_UNREADABLE] });
 }
 
-static void put_push(struct evbuffer *out, struct push_status status)
+struct metric_name {
+	char text[64];
+};
+
+static struct metric_name push_metric(enum protocol protocol, const char *ending)
+{
+	struct metric_name name;
+
+	snprintf(name.text, sizeof(name.text), "%s_%s", protocols[protocol].metrics_prefix, ending);
+	return name;
+}
+
+static void put_push(struct evbuffer *out, enum protocol protocol, struct push_status status)
 {
 	static const char *const reasons[NR_FAILURE_KINDS] = {
 		[FAILURE_DNS] = "dns",
@@ -174,22 +186,23 @@ static void put_push(struct evbuffer *out, struct push_status status)
 
 	for (size_t kind = 0; kind < NR_FAILURE_KINDS; kind++)
 		failures[kind] = (struct labelled){ reasons[kind], (double)status.failures[kind] };
-	put_outcomes(out, "stackfold_push_samples_total",
+	put_outcomes(out, push_metric(protocol, "samples_total").text,
 		     "Samples that no longer wait to be pushed.", status.samples);
-	put_outcomes(out, "stackfold_push_intervals_total",
+	put_outcomes(out, push_metric(protocol, "intervals_total").text,
 		     "Intervals that no longer wait; sent only if all of one was.",
 		     status.intervals);
-	PUT_LABELLED(out, "stackfold_push_profiles_total", "Profiles that the server has judged.",
-		     "outcome", { "sent", (double)status.nr_profiles_sent },
+	PUT_LABELLED(out, push_metric(protocol, "profiles_total").text,
+		     "Profiles that the server has judged.", "outcome",
+		     { "sent", (double)status.nr_profiles_sent },
 		     { "rejected", (double)status.nr_profiles_rejected });
-	put(out, "stackfold_push_bytes_total", "The size of those that it accepted.",
+	put(out, push_metric(protocol, "bytes_total").text, "The size of those that it accepted.",
 	    (double)status.sent_bytes);
-	put_labelled(out, "stackfold_push_failures_total",
+	put_labelled(out, push_metric(protocol, "failures_total").text,
 		     "Attempts that failed, and are repeated.", "reason", failures,
 		     NR_FAILURE_KINDS);
-	put(out, "stackfold_push_backlog_intervals", "Intervals on disk that wait to be pushed.",
-	    (double)status.nr_waiting);
-	put(out, "stackfold_push_last_success_time_seconds",
+	put(out, push_metric(protocol, "backlog_intervals").text,
+	    "Intervals on disk that wait to be pushed.", (double)status.nr_waiting);
+	put(out, push_metric(protocol, "last_success_time_seconds").text,
 	    "When a profile was last accepted, since 1970; or 0.",
 	    (double)status.last_success_wall_ns / NS_PER_S);
 }
@@ -229,8 +242,9 @@ static void on_metrics(struct evhttp_request *request, void *context)
 	pthread_mutex_unlock(&metrics->lock);
 	put_tables(out, &use, metrics->limits);
 	put_history(out, store_status(metrics->store));
-	if (metrics->pusher)
-		put_push(out, pusher_status(metrics->pusher));
+	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++)
+		if (metrics->pushers->each[protocol])
+			put_push(out, protocol, pusher_status(metrics->pushers->each[protocol]));
 	put_own_use(out, metrics, &use);
 	answer_with_buffer(request, HTTP_OK, CONTENT_TYPE);
 }

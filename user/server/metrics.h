@@ -5,14 +5,14 @@
 #include <pthread.h>
 
 #include "history/store.h"
-#include "push/pusher.h"
+#include "push/pushers.h"
 #include "sampler/sampler.h"
 #include "server/server.h"
 
 struct metrics {
 	const struct limits *limits;
 	struct store *store;
-	struct pusher *pusher; /* or NULL */
+	const struct pushers *pushers;
 	uint64_t started_wall_ns;
 	uint64_t worker_cpu_ns;	  /* the most that has been shown */
 	pthread_mutex_t lock;	  /* for all below */
@@ -22,9 +22,9 @@ struct metrics {
 	uint64_t published_ns;
 };
 
-/* limits, store and pusher must outlive it, and it the server's thread. */
+/* limits, store and pushers must outlive it, and it the server's thread. */
 void metrics_init(struct metrics *metrics, const struct limits *limits, struct store *store,
-		  struct pusher *pusher);
+		  const struct pushers *pushers);
 void metrics_free(struct metrics *metrics);
 
 void metrics_add_routes(struct metrics *metrics, struct server *server);

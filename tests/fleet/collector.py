@@ -1,0 +1,80 @@
+"""A real OpenTelemetry Collector on loopback, which writes the profiles that it takes to a file."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fleet import otlp
+from fleet.peer import LOOPBACK, Peer, free_ports
+from lib.cgroup import Cgroup
+
+
+class Collector(Peer):
+    def __init__(self, program: str, home: Cgroup, directory: Path) -> None:
+        (self._port,) = free_ports(1)
+        super().__init__(program, home, directory, self._port)
+
+    def start(self, **http_settings: object) -> None:
+        http = {"endpoint": f"{LOOPBACK}:{self._port}", **http_settings}
+        configuration = {
+            "receivers": {"otlp": {"protocols": {"http": http}}},
+            "exporters": {"file": {"path": "profiles.json", "append": True}},
+            "service": {
+                "telemetry": {"metrics": {"level": "none"}},
+                "pipelines": {"profiles": {"receivers": ["otlp"], "exporters": ["file"]}},
+            },
+        }
+        (self._directory / "config.yaml").write_text(json.dumps(configuration))
+        flags = "--config=config.yaml", "--feature-gates=service.profilesSupport"
+        self._start(*flags, ready_path=otlp.PATH, ready_body=b"{}")
+
+    def _profiles(self) -> Iterator[tuple[Any, dict[str, str], Any]]:
+        """Each with its dictionary and resource."""
+        for line in (self._directory / "profiles.json").read_text().splitlines():
+            request = json.loads(line)
+            for each in request.get("resourceProfiles", []):
+                pairs = each["resource"]["attributes"]
+                resource = {pair["key"]: pair["value"]["stringValue"] for pair in pairs}
+                for scope in each["scopeProfiles"]:
+                    for profile in scope["profiles"]:
+                        yield request["dictionary"], resource, profile
+
+    def written(self) -> tuple[dict[tuple[str, str], Counter[str]], set[otlp.Frame]]:
+        """Once it has stopped: the stacks by service and type of period, and all frames."""
+        stacks, all_frames = defaultdict[tuple[str, str], Counter[str]](Counter), set()
+        for tables, resource, profile in self._profiles():
+            kind = tables["stringTable"][profile["periodType"]["typeStrindex"]]
+            for sample in profile["samples"]:
+                frames = _frames(tables, sample["stackIndex"])
+                process = _attributes(tables, sample)["process.executable.name"]
+                count = sum(map(int, sample.get("values", [])))
+                count += len(sample.get("timestampsUnixNano", []))
+                stack = ";".join([process, *map(str, frames)])
+                stacks[resource["service.name"], kind][stack] += count
+                all_frames.update(frames)
+        return stacks, all_frames
+
+
+def _attributes(tables: Any, message: Any) -> defaultdict[str, str]:
+    pairs = (tables["attributeTable"][each] for each in message.get("attributeIndices", []))
+    texts = tables["stringTable"]
+    return defaultdict(str, {texts[p["keyStrindex"]]: p["value"]["stringValue"] for p in pairs})
+
+
+def _frames(tables: Any, stack: int) -> list[otlp.Frame]:
+    texts, frames = tables["stringTable"], []
+    for index in tables["stackTable"][stack]["locationIndices"]:
+        location = tables["locationTable"][index]
+        mapping = tables["mappingTable"][location.get("mappingIndex", 0)]
+        code = (
+            _attributes(tables, location)["profile.frame.type"],
+            texts[mapping.get("filenameStrindex", 0)],
+            _attributes(tables, mapping)["process.executable.build_id.gnu"],
+        )
+        for depth, line in enumerate(location["lines"], 1):
+            function = tables["functionTable"][line["functionIndex"]]
+            source = texts[function["nameStrindex"]], texts[function.get("filenameStrindex", 0)]
+            frames.append(otlp.Frame(*source, *code, depth < len(location["lines"])))
+    return frames[::-1]

@@ -1,0 +1,203 @@
+"""--otlp sends what the history has, and heeds the protocol's replies."""
+
+import socket
+
+import pytest
+
+from containers.host import Pod
+from fleet import otlp
+from fleet.certificates import Authority
+from fleet.otlp import Frame, stacks_in
+from fleet.pushing import Pusher
+from fleet.servers import Answer, Receiver
+from fleet.test_push import without_endings
+from fleet.written import PERIOD_NS, large_containers, many_containers, write_interval
+from history import stored
+from history.commands import stacks as stacks_of
+from lib.wait import wait_until
+
+
+@pytest.fixture
+def exporter(pusher):
+    return lambda *arguments: pusher(*arguments, by="otlp")
+
+
+def totals(receiver):
+    return {each.resource["container.name"]: each.stacks.total() for each in receiver.exported}
+
+
+def test_each_container_is_a_resource_with_the_stacks_of_the_history(
+    launch, history, host, receiver
+):
+    pod = Pod("shop", "api-7d9f8b6c5d-x2x7k")
+    cgroups = host.pod_container(pod, "app"), host.container("blog-db-1"), host.cgroup("a.service")
+    target = "--cgroup", host.top.path, "--host-root", host.root
+    options = "--label", "deployment.environment.name=é", "--push", receiver.url
+    running = launch(Pusher, history, f"{receiver.url}/prefix/", *target, *options, by="otlp")
+    running.wait_for_sampling()
+    for cgroup in cgroups:
+        cgroup.run(host.spinner(), 0.1)
+    intervals = running.stop()
+
+    in_pod = {"k8s.namespace.name": "shop", "k8s.pod.name": pod.name, "k8s.pod.uid": pod.uid}
+    in_docker = {"container.name": "blog-db-1", "container.runtime.name": "docker"}
+    expected = {
+        f"{pod}/app": {"service.name": "shop/api/app", "k8s.container.name": "app", **in_pod},
+        "blog-db-1": {"service.name": "blog-db", **in_docker},
+        cgroups[2].name: {"service.name": "a", "process.linux.cgroup": cgroups[2].name},
+    }
+    common = {"deployment.environment.name": "é", "host.name": socket.gethostname()}
+    for cgroup, (name, resource) in zip(cgroups, expected.items()):
+        own = [each for each in receiver.exported if resource.items() <= each.resource.items()]
+        sent = {f"{name};{stack}": count for stack, count in stacks_in(own).items()}
+        assert sent and sent == without_endings(stored.sum_of(intervals, name))
+        if cgroup != cgroups[2]:
+            resource["container.id"] = own[0].resource["container.id"]
+            assert len(resource["container.id"]) == 64 and resource["container.id"] in cgroup.name
+        assert all(each.resource == common | resource for each in own)
+    assert stacks_in(receiver.exported).total() == stored.sum_of(intervals).total()
+    assert receiver.totals("deployment_environment_name") == {"é": stored.sum_of(intervals).total()}
+
+    (heavy,) = {f for each in receiver.exported for f in each.frames if f.function == "heavy"}
+    assert (heavy.type, len(heavy.build_id)) == ("native", 40) and "spinner" in heavy.mapping
+    for request in (each for each in receiver.requests if each.exported):
+        assert request.line == "POST /prefix/v1development/profiles"
+        assert request.headers["Content-Type"] == "application/x-protobuf"
+        assert request.headers["Content-Encoding"] == "gzip"
+        assert request.exported[0].types == ["samples:count", "cpu:nanoseconds"]
+    assert len({each.id for each in receiver.exported}) == len(receiver.exported)
+    assert not running.warnings
+
+
+def test_frames_have_their_types_files_and_inlined_calls(exporter, history, receiver):
+    frames = {
+        "[incomplete]": Frame("[incomplete]"),
+        "main": Frame("main", "", "native", "/bin/app", "ab12"),
+        "inner_[i]": Frame("inner", "", "native", "/bin/app", "ab12", True),
+        "plain": Frame("plain", "", "native", "/lib/no_id.so"),
+        "<module> (tool)": Frame("<module>", "tool", "cpython"),
+        "run (app.py)": Frame("run", "app.py", "cpython"),
+        "com.shop.Cart.total_[j]": Frame("com.shop.Cart.total", "", "jvm"),
+        "Shop.Cart.Total_[j]": Frame("Shop.Cart.Total", "", "dotnet"),
+        "run (app.js)_[j]": Frame("run", "app.js", "v8js"),
+        "run (app.rb)": Frame("run", "app.rb", "ruby"),
+        "run (app.php)": Frame("run", "app.php", "php"),
+        "run (app.pl)": Frame("run", "app.pl", "perl"),
+        "stub (word)_[j]": Frame("stub (word)"),
+        "sys_read_[k]": Frame("sys_read", "", "kernel", "[kernel.kallsyms]"),
+    }
+    files = "file\t/bin/app\tab12\nfile\t/lib/no_id.so\t\nframe_files\t0,1,1,2" + ",0" * 10 + "\n"
+    stacks = {";".join(["p", *frames]): 3}
+    write_interval(history, 1, {"app": stacks}, event="page-faults", inlines=True, more_index=files)
+    labels = "--label", "host=other", "--label", "service.name=own"
+    exporter(receiver.url + otlp.PATH, *labels).wait_until_pushed()
+
+    (sent,) = receiver.exported
+    assert sent.frames == set(frames.values()) and sent.stacks == without_endings(stacks)
+    assert (sent.types[1], sent.period) == ("page_faults:count", PERIOD_NS)
+    assert (sent.resource["host.name"], sent.resource["service.name"]) == ("other", "own")
+    assert receiver.requests[0].line == f"POST {otlp.PATH}"
+
+
+def test_only_what_the_protocol_allows_is_sent_again(exporter, history, serve, tmp_path):
+    authority = Authority(tmp_path / "authority")
+    receiver = serve(Receiver(authority.server("IP:127.0.0.1")))
+    (tmp_path / "token").write_text("hush\n")
+    write_interval(history, 1, many_containers(7))
+    warning = Answer(body=otlp.partial_success(0, "be brief"), stores=True)
+    receiver.script(
+        [
+            Answer(body=otlp.partial_success(1, "over\nquota")),
+            warning,
+            warning,
+            Answer(400, body=otlp.status("bad token hush")),
+            Answer(500, body="in plain text"),
+            Answer(503, {"Retry-After": "1"}, otlp.status("busy")),
+            Answer(body=otlp.partial_success(0, ""), stores=True),
+            Answer(body="{}", stores=True),
+        ]
+    )
+    secrets = "--ca-file", authority.certificate, "--push-token-file", tmp_path / "token"
+    running = exporter(receiver.url, *secrets, "--push-tenant", "team")
+    running.wait_until_pushed()
+
+    assert totals(receiver) == {"app1": 2, "app2": 3, "app5": 6, "app6": 7}
+    assert running.counts("samples") == {"sent": 18, "rejected": 1 + 4 + 5}
+    assert running.counts("failures") == {"server": 1}
+    refused, again = receiver.requests[5:7]
+    assert again.time - refused.time >= 1 and again.exported == refused.exported
+    assert (again.headers["Authorization"], again.headers["X-Scope-OrgID"]) == (
+        "Bearer hush",
+        "team",
+    )
+    said = "over?quota", "warns: be brief", "with bad token ****", "in plain text", "503, with busy"
+    assert len(running.warnings) == len(said)
+    assert all(words in line for words, line in zip(said, running.warnings))
+
+
+def test_each_server_has_its_own_bookmark_and_metrics(exporter, history, receiver, serve):
+    pyroscope = serve(Receiver())
+    write_interval(history, 1, many_containers(2))
+    receiver.answer = lambda request: Answer(404, body="404 page not found")
+    running = exporter(receiver.url, "--push", pyroscope.url)
+    running.wait_for_failure("bad_reply")
+    wait_until(lambda: running.counts("samples", "push") == {"sent": 3}, "the other server")
+    assert not running.counts("samples") and not running.counts("failures", "push")
+    running.stop()
+    assert "check that --otlp is" in running.warnings[0] and "with --otlp" in running.warnings[1]
+
+    receiver.script([])
+    running = exporter(receiver.url, "--push", pyroscope.url)
+    running.wait_until_pushed()
+    running.stop()
+    assert totals(receiver) == pyroscope.totals() == {"app0": 1, "app1": 2}
+    assert len(receiver.exported) == 2
+
+
+@pytest.mark.full
+def test_large_profiles_are_split(exporter, history, receiver):
+    chain = ";".join(f"inner{depth}_[i]" for depth in range(100))
+    inlined = {f"p;f{i // 100};g{i % 100}_[i];{chain}": 1 for i in range(2000)}
+    for number, containers in enumerate([large_containers(), {"inlined": inlined}], 1):
+        write_interval(history, number, containers, inlines="inlined" in containers)
+    exporter(receiver.url).wait_until_pushed()
+
+    for name, stacks in (large_containers() | {"inlined": inlined}).items():
+        parts = [each for each in receiver.exported if each.resource["container.name"] == name]
+        assert stacks_in(parts) == without_endings(stacks)
+        assert len({each.id for each in parts}) == len(parts) > 1
+    assert max(each.size for each in receiver.exported) < 1.01 * 2**20
+
+
+@pytest.mark.full
+def test_wall_profile_is_sent_beside_that_of_cpu_time(exporter, cgroup, spinner, receiver):
+    cgroup.warm(spinner, 600)
+    cgroup.spawn("sleep", 600)
+    running = exporter(receiver.url, "--wall-frequency", 20, "--interval", "500ms")
+    running.wait_for_intervals(4)
+    running.stop()
+
+    cpu, wall = (
+        stacks_in(each for each in receiver.exported if each.types[1] == f"{kind}:nanoseconds")
+        for kind in ("cpu", "wall")
+    )
+    assert cpu.total() == stored.sum_of(stored.read_all(running.history)).total() > 0
+    assert wall.total() == stacks_of(running.history, "--wall", "--since", "1h").total()
+    assert any(stack.startswith("sleep;") and "[waiting: " in stack for stack in wall)
+    assert len({each.id for each in receiver.exported}) == len(receiver.exported)
+
+
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        ("--otlp collector:4318", "such as http://collector:4318"),
+        ("--ca-file a", "needs a --otlp URL"),
+        ("--label _.name__=x", "NAME=VALUE"),
+    ],
+)
+def test_mistake_is_refused_in_one_line(exporter, receiver, arguments, words):
+    running = exporter(receiver.url, *arguments.split())
+    running.wait(2)
+
+    (line,) = running.stderr.splitlines()
+    assert words in line
