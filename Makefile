@@ -59,7 +59,7 @@ WRAPS = -Wl,--wrap=dlopen
 
 SOURCES = $(wildcard user/*.c user/*/*.c user/*/*/*.c)
 in_folders = $(filter $(foreach folder,$1,user/$(folder)/%),$(SOURCES))
-MESSAGES = $(OUT)/pprof.pb-c.o $(OUT)/push.pb-c.o
+MESSAGES = $(OUT)/pprof.pb-c.o $(OUT)/push.pb-c.o $(OUT)/otlp.pb-c.o
 OBJECTS = $(SOURCES:%.c=$(OUT)/%.o) $(MESSAGES)
 # The programs are built basic and full (include/runtimes.h), and each of those with and without
 # direct reads (bpf/kernel_memory.h).

@@ -16,6 +16,8 @@ from lib.capture import SAMPLER  # noqa: E402
 EXPECTED_SKIPS = {
     "this machine allows ordinary users no perf events",
     "PYROSCOPE_BIN names no Pyroscope server",
+    "PARCA_BIN names no Parca server",
+    "OTELCOL_BIN names no OpenTelemetry Collector",
 }
 
 

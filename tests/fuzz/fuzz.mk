@@ -11,7 +11,7 @@ FUZZ_PROGRAMS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuz
 FUZZ_PRODUCT = $(patsubst %.c,build/fuzz/%.o, \
 	$(call in_folders,base profile workload elf unwind symbols runtime format) \
 	$(patsubst %,user/%.c,history/frame_files history/interval_reader http/reply http/url naming/interleave) \
-	$(patsubst %,user/push/%.c,bookmark service_name verdict) \
+	$(patsubst %,user/push/%.c,bookmark protocol service_name verdict) \
 	$(patsubst %,user/render/%.c,text_page text_report text_total text_tree))
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_process.o build/fuzz/tests/unit/made_up_v8.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_php.o

@@ -24,7 +24,7 @@ struct daemon {
 	struct capture capture;
 	struct sampler *sampler;
 	struct store *store;
-	struct pusher *pusher;
+	struct pushers pushers;
 	struct server *server;
 	struct scrapes *scrapes; /* the server's */
 	struct wall_history wall;
@@ -41,7 +41,7 @@ static void daemon_free(struct daemon *daemon)
 	sampler_free(daemon->sampler);
 	if (daemon->store)
 		store_close(daemon->store);
-	pusher_close(daemon->pusher);
+	pushers_close(&daemon->pushers);
 	wall_history_close(&daemon->wall);
 	command_free(&daemon->command);
 	daemon_options_free(&daemon->options);
@@ -51,7 +51,7 @@ static void daemon_free(struct daemon *daemon)
 static void keep(struct daemon *daemon, struct interval_stamp stamp, struct recording recording)
 {
 	struct interval_facts facts = { stamp, daemon->host, daemon->options.settings.names.inlines,
-					.has_files = daemon->pusher != NULL };
+					.has_files = push_plan_has_server(&daemon->options.push) };
 
 	metrics_add_interval(&daemon->metrics, &recording.accounting);
 	store_submit(daemon->store, stamp, interval_encode(&recording, &facts),
@@ -103,22 +103,6 @@ static pid_vec followed(void *self)
 	return sampler_followed(((struct daemon *)self)->sampler);
 }
 
-static void tell_pusher(void *pusher, struct interval_stamp stamp)
-{
-	pusher_add(pusher, stamp);
-}
-
-static int start_pushing(struct daemon *daemon)
-{
-	const struct daemon_options *options = &daemon->options;
-	int err = pusher_start(&options->push, options->store.directory, options->interval_ms,
-			       &daemon->pusher);
-
-	if (!err)
-		store_observe(daemon->store, tell_pusher, daemon->pusher);
-	return err;
-}
-
 static int start_serving(struct daemon *daemon)
 {
 	const struct daemon_options *options = &daemon->options;
@@ -153,12 +137,13 @@ static int open_all(struct daemon *daemon)
 	if (!err && settings->targets.whole_host)
 		host_warn_of_blind_spots(&settings->host);
 	err = err ?: sampler_new(settings, &daemon->sampler);
-	if (!err && *options->push.client.url.host)
-		err = start_pushing(daemon);
+	err = err
+		      ?: pushers_start(&daemon->pushers, &options->push, daemon->store,
+				       options->store.directory, options->interval_ms);
 	err = err ?: wall_history_open(&daemon->wall, options);
 	if (err)
 		return err;
-	metrics_init(&daemon->metrics, &settings->limits, daemon->store, daemon->pusher);
+	metrics_init(&daemon->metrics, &settings->limits, daemon->store, &daemon->pushers);
 	return daemon->server ? start_serving(daemon) : 0;
 }
 

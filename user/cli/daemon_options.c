@@ -42,6 +42,7 @@ const char daemon_help[] =
 	"Examples:\n"
 	"  agent daemon --listen 7070\n"
 	"  agent daemon --push http://pyroscope:4040 --label env=prod\n"
+	"  agent daemon --otlp http://collector:4318\n"
 	"  agent daemon --pod 'shop/*' --dir /srv/profiles --retain 30d --max-disk 10G\n";
 
 #define OPTIONS ((struct daemon_options *)context)

@@ -6,11 +6,6 @@
 
 #include "base/log.h"
 
-static void tell_pusher(void *pusher, struct interval_stamp stamp)
-{
-	pusher_add(pusher, stamp);
-}
-
 /* Files get their directory's group, and whoever may query the first history may query this. */
 static void inherit_group(const char *directory, const char *parent)
 {
@@ -61,12 +56,8 @@ int wall_history_open(struct wall_history *history, const struct daemon_options 
 	if (err)
 		return err;
 	inherit_group(directory, options->store.directory);
-	if (!*options->push.client.url.host)
-		return 0;
-	err = pusher_start(&options->push, directory, options->interval_ms, &history->pusher);
-	if (!err)
-		store_observe(history->store, tell_pusher, history->pusher);
-	return err;
+	return pushers_start(&history->pushers, &options->push, history->store, directory,
+			     options->interval_ms);
 }
 
 int wall_history_serve(struct wall_history *history, struct server *server, struct sampler *sampler,
@@ -105,7 +96,7 @@ int wall_history_close(struct wall_history *history)
 {
 	int err = history->store ? store_close(history->store) : 0;
 
-	pusher_close(history->pusher);
+	pushers_close(&history->pushers);
 	*history = (struct wall_history){ 0 };
 	return err;
 }

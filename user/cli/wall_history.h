@@ -7,13 +7,13 @@
 
 #include "cli/daemon_options.h"
 #include "history/interval_writer.h"
-#include "push/pusher.h"
+#include "push/pushers.h"
 #include "server/scrapes.h"
 
 /* A zeroed one keeps nothing, and may be given to all of these. Those that fail log why. */
 struct wall_history {
 	struct store *store;
-	struct pusher *pusher;
+	struct pushers pushers;
 	struct scrapes *scrapes; /* the server's */
 };
 
