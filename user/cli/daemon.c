@@ -10,6 +10,7 @@
 #include "cli/daemon_options.h"
 #include "cli/wall_history.h"
 #include "history/interval_writer.h"
+#include "history/open_socket.h"
 #include "history/schedule.h"
 #include "server/metrics.h"
 #include "server/notify.h"
@@ -28,31 +29,74 @@ struct daemon {
 	struct server *server;
 	struct scrapes *scrapes; /* the server's */
 	struct wall_history wall;
+	struct open_socket *sockets[2]; /* of the two histories; NULL for one that is not kept */
 	struct metrics metrics;
 	struct schedule schedule;
 	uint64_t publish_ns;
 	char host[HOST_NAME_MAX + 1];
 };
 
+/* Those who wait at a socket go on to read the files, so it closes when those are all there. */
+static int close_histories(struct daemon *daemon)
+{
+	int err = daemon->store ? store_close(take(daemon->store)) : 0;
+
+	err = wall_history_close(&daemon->wall) ?: err;
+	for (size_t i = 0; i < ARRAY_SIZE(daemon->sockets); i++) {
+		if (daemon->sockets[i] && !err) /* or else the disk may hang */
+			open_socket_remove(daemon->sockets[i]);
+		open_socket_free(take(daemon->sockets[i]));
+	}
+	return err;
+}
+
 static void daemon_free(struct daemon *daemon)
 {
 	server_free(daemon->server);
 	metrics_free(&daemon->metrics);
 	sampler_free(daemon->sampler);
-	if (daemon->store)
-		store_close(daemon->store);
+	close_histories(daemon);
 	pushers_close(&daemon->pushers);
-	wall_history_close(&daemon->wall);
 	command_free(&daemon->command);
 	daemon_options_free(&daemon->options);
+}
+
+static struct interval_facts facts_of(const struct daemon *daemon, struct interval_stamp stamp)
+{
+	return (struct interval_facts){ stamp, daemon->host,
+					daemon->options.settings.names.inlines };
+}
+
+/* What the open interval's file would be, if it ended now. Its throttling is not known yet. */
+static byte_vec encode_open(struct daemon *daemon, struct recording (*peek)(struct sampler *))
+{
+	struct schedule schedule = daemon->schedule;
+	struct interval_facts facts = facts_of(daemon, schedule_cut(&schedule, moment_now()));
+	struct recording so_far = peek(daemon->sampler);
+	byte_vec bytes;
+
+	so_far.accounting.duration_ns = facts.stamp.duration_ms * NS_PER_MS;
+	bytes = interval_encode(&so_far, &facts);
+	accounting_free(&so_far.accounting);
+	return bytes;
+}
+
+static byte_vec encode_open_cpu(void *daemon)
+{
+	return encode_open(daemon, sampler_peek);
+}
+
+static byte_vec encode_open_wall(void *daemon)
+{
+	return encode_open(daemon, sampler_peek_wall);
 }
 
 /* Takes the recording. */
 static void keep(struct daemon *daemon, struct interval_stamp stamp, struct recording recording)
 {
-	struct interval_facts facts = { stamp, daemon->host, daemon->options.settings.names.inlines,
-					.has_files = push_plan_has_server(&daemon->options.push) };
+	struct interval_facts facts = facts_of(daemon, stamp);
 
+	facts.has_files = push_plan_has_server(&daemon->options.push);
 	metrics_add_interval(&daemon->metrics, &recording.accounting);
 	store_submit(daemon->store, stamp, interval_encode(&recording, &facts),
 		     recording.accounting.samples);
@@ -90,6 +134,11 @@ static uint64_t run(void *self)
 
 		next_ns = MIN(MIN(next_ns, scrapes_ns), wall_history_run(&daemon->wall));
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(daemon->sockets) && daemon->sockets[i]; i++) {
+		uint64_t socket_ns = open_socket_run(daemon->sockets[i]);
+
+		next_ns = MIN(next_ns, socket_ns);
+	}
 	if (daemon->server && clock_now_ns() >= daemon->publish_ns) {
 		metrics_publish(&daemon->metrics, daemon->sampler);
 		daemon->publish_ns = clock_now_ns() + PUBLISH_INTERVAL_NS;
@@ -120,6 +169,19 @@ static int start_serving(struct daemon *daemon)
 		       ?: server_start(server);
 }
 
+static void open_sockets(struct daemon *daemon)
+{
+	int epoll_fd = sampler_fd(daemon->sampler);
+
+	daemon->sockets[0] = open_socket_new(
+		&(struct open_socket_settings){ daemon->options.store.directory, daemon->store,
+						epoll_fd, encode_open_cpu, daemon });
+	if (daemon->wall.store)
+		daemon->sockets[1] = open_socket_new(
+			&(struct open_socket_settings){ daemon->wall.directory, daemon->wall.store,
+							epoll_fd, encode_open_wall, daemon });
+}
+
 static int open_all(struct daemon *daemon)
 {
 	struct daemon_options *options = &daemon->options;
@@ -143,6 +205,7 @@ static int open_all(struct daemon *daemon)
 	err = err ?: wall_history_open(&daemon->wall, options);
 	if (err)
 		return err;
+	open_sockets(daemon);
 	metrics_init(&daemon->metrics, &settings->limits, daemon->store, &daemon->pushers);
 	return daemon->server ? start_serving(daemon) : 0;
 }
@@ -172,8 +235,7 @@ static int sample(struct daemon *daemon)
 	stamp = schedule_cut(&daemon->schedule, moment_now());
 	keep(daemon, stamp, sampler_finish(daemon->sampler));
 	server_free(take(daemon->server));
-	err = store_close(take(daemon->store));
-	return wall_history_close(&daemon->wall) ?: err;
+	return close_histories(daemon);
 }
 
 int daemon_main(int argc, char **argv)

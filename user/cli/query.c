@@ -8,7 +8,25 @@
 #include "cli/results.h"
 #include "cli/summary.h"
 #include "cli/wall_summary.h"
+#include "history/open_interval.h"
 #include "profile/reshape.h"
+
+static void report_timeline(const struct query_options *options, const struct coverage *coverage,
+			    const struct timeline_summary *summary)
+{
+	size_t nr_unsplit = options->timeline.by_second ? summary->nr_unsplit : 0;
+
+	history_report_coverage(&options->query, coverage,
+				summary->nr_samples + summary->nr_filtered);
+	if (summary->nr_filtered && !summary->nr_samples)
+		log_warning("no stack is left; widen --focus, or narrow --ignore");
+	if (nr_unsplit)
+		log_line("%zu interval%s no seconds, and %s counted in the step in which %s began",
+			 nr_unsplit, nr_unsplit == 1 ? " has" : "s have",
+			 nr_unsplit == 1 ? "is" : "are", nr_unsplit == 1 ? "it" : "they");
+	if (summary->could_split && !options->timeline.by_second)
+		log_line("Each row is a whole interval; to split them into steps, add --exact");
+}
 
 static int write_timeline(struct query_options *options)
 {
@@ -28,7 +46,7 @@ static int write_timeline(struct query_options *options)
 	err = output_commit(output);
 	if (err)
 		return log_failure(err, "cannot write the timeline: %s", strerror(-err));
-	history_report_coverage(&options->query, &coverage, summary.nr_samples);
+	report_timeline(options, &coverage, &summary);
 	return 0;
 }
 
@@ -116,9 +134,22 @@ static int write_profile(struct query_options *options)
 	return results_write_stats(&results, &recording) ?: err;
 }
 
+/* Both ranges of a difference get the same one. */
+static void ask_daemon(struct query_options *options, struct open_interval *open)
+{
+	struct history_query *query = &options->query, *baseline = &options->baseline;
+	uint64_t until_ms = MAX(MAX(query->until_ms, query->since_ms + 1),
+				MAX(baseline->until_ms, baseline->since_ms + 1));
+
+	if (!options->wants_only_files && open_interval_fetch(query->directory, until_ms, open))
+		query->open = baseline->open = open;
+}
+
 int query_main(int argc, char **argv)
 {
 	scoped(query_options_free) struct query_options options = { 0 };
+	struct open_interval open = { .fd = -1 };
+	int err;
 
 	if (query_options_parse(argc, argv, &options))
 		return EXIT_USAGE;
@@ -130,6 +161,8 @@ int query_main(int argc, char **argv)
 			"there is no wall-clock history in %s; start the daemon with --wall-frequency 1",
 			options.wall_directory);
 	signal(SIGXFSZ, SIG_IGN);
-	return (options.wants_timeline ? write_timeline : write_profile)(&options) ? EXIT_FAILURE
-										   : EXIT_SUCCESS;
+	ask_daemon(&options, &open);
+	err = (options.wants_timeline ? write_timeline : write_profile)(&options);
+	close_p(&open.fd);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -9,8 +9,8 @@
 const char query_help[] =
 	"Usage: agent query [--since T] [--until T] [TARGET] [OPTIONS]\n"
 	"\n"
-	"Reads the history that `agent daemon` keeps. It takes whole intervals, any that\n"
-	"overlap the range, and needs no root.\n"
+	"Reads the history that `agent daemon` keeps. Without --exact it takes whole\n"
+	"intervals, any that overlap the range. It needs no root.\n"
 	"\n"
 	"A time T is 15m or 2d (ago), 03:10 (the latest past one), 'yesterday 03:10',\n"
 	"'2026-03-01 03:10', RFC 3339, or Unix seconds. With no zone, it is local.\n"
@@ -25,6 +25,8 @@ const char query_help[] =
 	"Options:\n"
 	"      --since T           (default: the start of the history)\n"
 	"      --until T           (default: its end)\n"
+	"      --exact             cut at the second, in place of taking whole intervals\n"
+	"      --no-open-interval  read only the files, and ask the daemon for nothing\n"
 	"      --dir DIR           the history (default " HISTORY_DIRECTORY ")\n"
 	"  -o, --output FILE       as for a capture; - is stdout\n" OUTPUT_HELP VIEW_HELP
 	"      --baseline-since T  show the difference from another range, without the\n"
@@ -33,14 +35,18 @@ const char query_help[] =
 	"      --all-changes       in a difference, also the changes within noise\n"
 	"      --no-inlines        leave out inlined calls, where they were stored\n"
 	"  -e, --event NAME        where the range holds several (default: the latest)\n" WALL_HELP
-	"      --timeline          CPU and throttling by container and interval\n"
-	"      --step D            with --timeline: one row for each D, such as 1h\n"
+	"      --timeline          CPU and throttling by container and interval;\n"
+	"                          with --focus, when a function ran\n"
+	"      --step D            with --timeline: one row for each D, such as 1h; with\n"
+	"                          --exact or --focus, down to 1s\n"
 	"      --json              with --timeline: write JSON\n"
 	"  -h, --help              show this\n"
 	"\n"
 	"Examples:\n"
 	"  agent query --since 03:10 --until 03:15 --container db -o db.folded\n"
 	"  agent query --since 1d --timeline --step 1h\n"
+	"  agent query --since 5m --timeline --step 1s --focus compile_regex\n"
+	"  agent query --since 03:10:20 --until 03:10:22 --exact -o spike.html\n"
 	"  agent query --pod 'shop/api-*' --since 1h --baseline-since 25h --baseline-until 24h\n"
 	"  agent query --since 1h --pod 'shop/api-*' --group-by none | flamegraph.pl > api.svg\n";
 
@@ -75,6 +81,8 @@ PLAIN_OPTION(set_baseline_since, OPTIONS->baseline_since = value)
 PLAIN_OPTION(set_baseline_until, OPTIONS->baseline_until = value)
 PLAIN_OPTION(set_directory, OPTIONS->query.directory = value)
 PLAIN_OPTION(want_timeline, OPTIONS->wants_timeline = true)
+PLAIN_OPTION(want_exact, OPTIONS->query.is_exact = true)
+PLAIN_OPTION(want_only_files, OPTIONS->wants_only_files = true)
 PLAIN_OPTION(want_json, OPTIONS->timeline.as_json = true)
 PLAIN_OPTION(want_inlines, OPTIONS->merge.inlines = INLINES_WANTED)
 PLAIN_OPTION(want_no_inlines, OPTIONS->merge.inlines = INLINES_UNWANTED)
@@ -85,6 +93,8 @@ static const struct option_spec specs[] = {
 	{ "name", 0, true, add_name },
 	{ "since", 0, true, set_since },
 	{ "until", 0, true, set_until },
+	{ "exact", 0, false, want_exact },
+	{ "no-open-interval", 0, false, want_only_files },
 	{ "baseline-since", 0, true, set_baseline_since },
 	{ "baseline-until", 0, true, set_baseline_until },
 	{ "all-changes", 0, false, want_all_changes },
@@ -110,7 +120,7 @@ static int parse_time(const char *text, uint64_t now_ms, uint64_t *ret_ms)
 }
 
 /* since and until may be NULL. */
-static int parse_range(const char *since, const char *until, struct history_query *query)
+static int parse_times(const char *since, const char *until, struct history_query *query)
 {
 	uint64_t now_ms = clock_wall_ns() / NS_PER_MS, next_ms;
 	int err;
@@ -132,6 +142,23 @@ static int parse_range(const char *since, const char *until, struct history_quer
 	return log_failure(-EINVAL, "the range ends (%s) before it begins (%s); swap the two times",
 			   timestamp_local(query->until_ms).text,
 			   timestamp_local(query->since_ms).text);
+}
+
+/*
+ * Both ends go down to their second, so ranges that meet share no sample and leave out none. A
+ * range that would have no length is the second that it lies in.
+ */
+static int parse_range(const char *since, const char *until, struct history_query *query)
+{
+	int err = parse_times(since, until, query);
+
+	if (err || !query->is_exact)
+		return err;
+	query->since_ms -= query->since_ms % MS_PER_S;
+	if (query->until_ms != UNTIL_THE_END)
+		query->until_ms = MAX(query->until_ms - query->until_ms % MS_PER_S,
+				      query->since_ms + MS_PER_S);
+	return 0;
 }
 
 static int refuse_what_is_not_stored(const struct query_options *options)
@@ -174,12 +201,12 @@ static int check_timeline(const struct query_options *options)
 			output->path);
 	if (options->wants_timeline &&
 	    (options->wants_difference || options->wall.wants_off_cpu || options->wall.drops_idle ||
-	     options->view.focus.count || options->view.ignore.count || output->text.tree ||
-	     output->text.callers || output->text.has_min_percent || options->view.has_only ||
-	     output->text.facet || output->text.order || output->text.top))
+	     output->text.tree || output->text.callers || output->text.has_min_percent ||
+	     options->view.has_only || output->text.facet || output->text.order ||
+	     output->text.top))
 		return log_failure(
 			-EINVAL,
-			"a timeline holds no stacks to filter, shape or compare; leave out --timeline for those");
+			"a timeline holds no stacks to shape or compare, and is filtered only by --focus and --ignore; leave out --timeline for the rest");
 	return options->wants_timeline ? 0 : output_options_finish(output);
 }
 
@@ -243,6 +270,10 @@ int query_options_parse(int argc, char **argv, struct query_options *options)
 	vec_for_each(group, &options->output.groups)
 		if (*group == GROUP_STATE) /* which is added afterwards */
 			options->merge.groups = &usual_groups;
+	if (options->view.focus.count || options->view.ignore.count)
+		options->timeline.mark = view_options_mark_text;
+	options->timeline.mark_context = &options->view;
+	options->timeline.by_second = query->is_exact || options->timeline.mark;
 	options->merge.split = options->output.split;
 	return refuse_what_is_not_stored(options) ?: check_timeline(options) ?: parse_range(options->since, options->until, query) ?: prepare_baseline(options);
 }

@@ -27,6 +27,7 @@ struct query_options {
 	const char *baseline_until;
 	bool wants_difference;
 	bool wants_timeline;
+	bool wants_only_files;
 	bool wants_help;
 };
 

@@ -188,6 +188,15 @@ static int text_matches(const pattern_vec *patterns, const char *name, const cha
 	return 0;
 }
 
+int view_options_mark_text(const void *context, const char *name, const char *ending)
+{
+	const struct view_options *options = context;
+	int in_focus = options->focus.count ? text_matches(&options->focus, name, ending) : 1;
+	int ignored = in_focus < 0 ? in_focus : text_matches(&options->ignore, name, ending);
+
+	return ignored < 0 ? ignored : (in_focus ? MARK_FOCUS : 0) | (ignored ? MARK_IGNORE : 0);
+}
+
 /* Where a table shows more of a path than folded stacks do, either text may match. */
 static int matches(const pattern_vec *patterns, const struct frame_texts *shown, uint32_t frame)
 {

@@ -42,4 +42,7 @@ void view_options_compare(const struct view_options *options, struct recording *
  */
 int view_options_apply(const struct view_options *options, struct recording *recording);
 
+/* A frame_marker of history/stack_filter.h, whose context is the options. */
+int view_options_mark_text(const void *options, const char *name, const char *ending);
+
 void view_options_free(struct view_options *options);

@@ -50,7 +50,7 @@ int wall_history_open(struct wall_history *history, const struct daemon_options 
 
 	if (!options->settings.wall.mode)
 		return 0;
-	settings.directory = directory;
+	settings.directory = history->directory = directory;
 	settings.retention.max_bytes = options->wall_disk_bytes;
 	err = store_open(&settings, &history->store);
 	if (err)

@@ -12,6 +12,7 @@
 
 /* A zeroed one keeps nothing, and may be given to all of these. Those that fail log why. */
 struct wall_history {
+	const char *directory;
 	struct store *store;
 	struct pushers pushers;
 	struct scrapes *scrapes; /* the server's */

@@ -76,6 +76,8 @@ static void absorb(struct folded_writer *w, struct folded_child *into, struct fo
 
 	into->samples += other.samples;
 	into->before += other.before;
+	w->next_alike[other.node] = w->next_alike[into->node];
+	w->next_alike[into->node] = other.node;
 	while (*link)
 		link = &w->next_sibling[*link];
 	*link = w->first_child[into->node];
@@ -161,6 +163,7 @@ void folded_writer_init(struct folded_writer *w, const struct profile *profile)
 				     frame_texts_new(profile, PATHS_BASE_NAME) };
 	w->alike = frame_texts_find_alike(&w->frames);
 	w->slots = w->alike ? mem_zalloc(profile->frames.count * sizeof(*w->slots)) : NULL;
+	w->next_alike = w->alike ? mem_zalloc(profile->nodes.count * sizeof(*w->next_alike)) : NULL;
 }
 
 void folded_writer_free(struct folded_writer *w)
@@ -169,6 +172,7 @@ void folded_writer_free(struct folded_writer *w)
 	frame_texts_free(&w->frames);
 	free(w->alike);
 	free(w->slots);
+	free(w->next_alike);
 	vec_free(&w->children);
 	vec_free(&w->path);
 	vec_free(&w->runs);

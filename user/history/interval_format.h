@@ -1,8 +1,8 @@
 /*
  * An interval's file is a series of gzip members, so zcat gives all its stacks. The first ones hold
- * no data, and carry the index in their headers. Each later one holds the stacks of one cgroup.
- * With the index inside, one rename makes a whole interval appear. docs/history-format.md has the
- * rest.
+ * no data, and carry the index and the samples' seconds in their headers. Each later one holds the
+ * stacks of one cgroup. With the index inside, one rename makes a whole interval appear.
+ * docs/history-format.md has the rest.
  */
 #pragma once
 

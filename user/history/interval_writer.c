@@ -9,6 +9,8 @@
 #include "format/folded.h"
 #include "history/frame_files.h"
 #include "history/interval_format.h"
+#include "history/interval_reader.h"
+#include "history/interval_seconds.h"
 
 __attribute__((format(printf, 2, 3))) static void put(char_vec *index, const char *format, ...)
 {
@@ -120,20 +122,22 @@ static void put_files(char_vec *index, const struct profile *profile)
 		    profile_mapping_build_id(profile, mapping));
 }
 
-struct file_notes {
-	struct frame_files files; /* of the cgroup at hand */
-	bool *is_met;
-	size_t nr_groups;
+/* What is noted of each line of the cgroup at hand, as it is written. */
+struct line_notes {
+	struct frame_files files;
+	bool *is_met; /* NULL without files */
+	struct interval_seconds *seconds;
 };
 
-static void note_files(void *context, const struct folded_writer *writer)
+static void note_line(void *context, const struct folded_writer *writer)
 {
-	struct file_notes *notes = context;
+	size_t nr_groups = usual_groups.count;
+	struct line_notes *notes = context;
 
-	if (writer->path.count > notes->nr_groups)
-		frame_files_note(&notes->files, &writer->frames,
-				 writer->path.items + notes->nr_groups,
-				 writer->path.count - notes->nr_groups, notes->is_met);
+	if (notes->is_met && writer->path.count > nr_groups)
+		frame_files_note(&notes->files, &writer->frames, writer->path.items + nr_groups,
+				 writer->path.count - nr_groups, notes->is_met);
+	interval_seconds_add_line(notes->seconds, writer);
 }
 
 static void put_frame_files(char_vec *index, const struct frame_files *files)
@@ -145,19 +149,19 @@ static void put_frame_files(char_vec *index, const struct frame_files *files)
 	put(index, "\n");
 }
 
-static void compress_owners(const struct recording *recording, bool with_files, byte_vec *members,
-			    char_vec *index)
+static void compress_owners(const struct recording *recording, bool with_files,
+			    struct interval_seconds *seconds, byte_vec *members, char_vec *index)
 {
 	const struct profile *profile = recording->profile;
 	scoped(deflater_free_p) struct deflater *gzip =
 		deflater_new(DEFLATE_GZIP, output_append, members);
 	scoped(free_p) bool *is_met = with_files ? mem_zalloc(profile->nodes.count) : NULL;
-	struct file_notes notes = { .is_met = is_met, .nr_groups = usual_groups.count };
+	struct line_notes notes = { .is_met = is_met, .seconds = seconds };
 	scoped(folded_writer_free) struct folded_writer writer;
 	scoped(text_index_free) struct text_index throttled = { 0 };
 
 	folded_writer_init(&writer, profile);
-	writer.on_line = with_files ? note_files : NULL;
+	writer.on_line = note_line;
 	writer.context = &notes;
 	vec_for_each(cgroup, &recording->accounting.throttled)
 		text_index_add(&throttled, cgroup->path);
@@ -177,6 +181,7 @@ static void compress_owners(const struct recording *recording, bool with_files, 
 			  members->count - start);
 		put_frame_files(index, &notes.files);
 		frame_files_free(&notes.files);
+		interval_seconds_end_cgroup(seconds, owner->written);
 	}
 }
 
@@ -207,13 +212,19 @@ byte_vec interval_encode(const struct recording *recording, const struct interva
 {
 	scoped(vec_free) byte_vec members = { 0 }, packed = { 0 };
 	scoped(vec_free) char_vec index = { 0 }, payload = { 0 };
+	scoped(interval_seconds_free) struct interval_seconds seconds =
+		interval_seconds_new(recording->profile, &facts->stamp);
 	byte_vec file = { 0 };
 
 	put_facts(&index, &recording->accounting, facts);
 	if (facts->has_files)
 		put_files(&index, recording->profile);
-	compress_owners(recording, facts->has_files, &members, &index);
+	compress_owners(recording, facts->has_files, &seconds, &members, &index);
+	if (seconds.step)
+		put(&index, "seconds\t%u\t%zu\t%lu\n", seconds.step, seconds.bytes.count,
+		    crc32_z(0, seconds.bytes.items, seconds.bytes.count));
 	pack_index(&index, &packed);
+	vec_append(&packed, seconds.bytes.items, seconds.bytes.count);
 
 	put(&payload, INTERVAL_MAGIC "%d %zu %zu\n", INTERVAL_FORMAT_VERSION, packed.count,
 	    index.count);

@@ -14,6 +14,7 @@ struct interval_facts {
 
 /*
  * The bytes of the file. The recording's top frames are those of TOP_OWNER, and its groups
- * are the cgroup and the process. The caller frees it.
+ * are the cgroup and the process. If its profile has times, the file has seconds. The caller frees
+ * it.
  */
 byte_vec interval_encode(const struct recording *recording, const struct interval_facts *facts);

@@ -147,6 +147,12 @@ void seconds_write(struct seconds_writer *writer, const second_count_vec *second
 		put_distances(writer, seconds, width);
 }
 
+void seconds_write_all(struct seconds_writer *writer, const struct seconds_writer *other)
+{
+	for (size_t bit = 0; bit < other->nr_bits; bit += 8)
+		put_bits(writer, other->bytes.items[bit / 8], MIN(other->nr_bits - bit, 8));
+}
+
 void seconds_writer_free(struct seconds_writer *writer)
 {
 	vec_free(&writer->bytes);

@@ -41,6 +41,9 @@ struct seconds_writer {
 /* Writes neither their sum nor nr_seconds, which the reader must know. */
 void seconds_write(struct seconds_writer *writer, const second_count_vec *seconds,
 		   uint32_t nr_seconds);
+
+/* Appends all that another has written. */
+void seconds_write_all(struct seconds_writer *writer, const struct seconds_writer *other);
 void seconds_writer_free(struct seconds_writer *writer);
 
 struct seconds_reader {
