@@ -206,6 +206,7 @@ int daemon_options_parse(int argc, char **argv, struct daemon_options *options)
 	if (end < 0 || options->wants_help)
 		return MIN(end, 0);
 	settings->interval_ns = options->interval_ms * NS_PER_MS;
+	settings->time_step_ns = NS_PER_S;
 	if (settings->names.lines)
 		return log_failure(
 			-EINVAL,

@@ -8,6 +8,7 @@
 #include "base/string_pool.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "history/interval_cut.h"
 #include "history/selection.h"
 
 #define MAX_NAMED_FILES 20
@@ -17,7 +18,8 @@ struct scan {
 	const struct history_query *query;
 	struct coverage coverage;
 	struct interval interval;
-	stamp_vec stamps; /* in the range, by time */
+	stamp_vec stamps;		  /* in the range, by time */
+	const struct open_interval *open; /* the query's, unless it has a file by now */
 	int directory_fd;
 };
 
@@ -49,6 +51,12 @@ static int compare_starts(const void *a, const void *b)
 	return COMPARE(x->start_ms, y->start_ms) ?: COMPARE(x->number, y->number);
 }
 
+static bool is_open(const struct open_interval *open, const struct interval_stamp *stamp)
+{
+	return open && stamp->start_ms == open->stamp.start_ms &&
+	       stamp->number >= open->stamp.number;
+}
+
 static int scan_open(struct scan *scan, const struct history_query *query)
 {
 	scoped(vec_free) stamp_vec all = { 0 };
@@ -63,6 +71,11 @@ static int scan_open(struct scan *scan, const struct history_query *query)
 			strerror(-err),
 			err == -EACCES ? "join the group that owns it"
 				       : "start `agent daemon`, or name its directory with --dir");
+	scan->open = query->open;
+	vec_for_each(stamp, &all)
+		scan->open = is_open(scan->open, stamp) ? NULL : scan->open;
+	if (scan->open)
+		vec_push(&all, scan->open->stamp);
 	vec_for_each(stamp, &all) {
 		widen(&scan->coverage.history, stamp);
 		if (overlaps(query, stamp))
@@ -75,8 +88,10 @@ static int scan_open(struct scan *scan, const struct history_query *query)
 /* Returns a descriptor or a negative errno. */
 static int open_interval(struct scan *scan, const struct interval_stamp *stamp)
 {
-	scoped(close_p) int fd = openat(scan->directory_fd, catalog_name(stamp).text,
-					O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	scoped(close_p) int fd = is_open(scan->open, stamp)
+					 ? fcntl(scan->open->fd, F_DUPFD_CLOEXEC, 0)
+					 : openat(scan->directory_fd, catalog_name(stamp).text,
+						  O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	int err = fd < 0 ? -errno : interval_read_index(&scan->interval, fd);
 
 	scan->interval.stamp = *stamp;
@@ -140,6 +155,7 @@ static int visit_interval(struct scan *scan, const struct interval_stamp *stamp,
 			  const struct selection *selection, const struct scan_visitor *visitor)
 {
 	scoped(close_p) int fd = open_interval(scan, stamp);
+	const struct history_query *query = scan->query;
 	struct interval *interval = &scan->interval;
 	int err = MIN(fd, 0);
 
@@ -157,14 +173,21 @@ static int visit_interval(struct scan *scan, const struct interval_stamp *stamp,
 		cgroup->is_selected = !err && selection_covers(selection, &cgroup->owner);
 	if (!err && visitor->wants_stacks)
 		err = interval_load_selected(interval, fd);
+	if (!err && query->is_exact)
+		err = interval_cut(interval, query->since_ms, query->until_ms,
+				   visitor->wants_stacks);
 	if (!err && (err = visitor->visit(visitor->context, interval)) && err != -EBADMSG)
 		return err;
 	if (err) {
 		warn_of_file(scan, stamp, err);
 		return 0;
 	}
+	scan->coverage.has_open |= is_open(scan->open, stamp);
+	stamp = &interval->stamp;
 	widen(&scan->coverage.covered, stamp);
 	scan->coverage.covered_ms += stamp->duration_ms;
+	scan->coverage.nr_uncut += query->is_exact && (stamp->start_ms < query->since_ms ||
+						       stamp_end_ms(stamp) > query->until_ms);
 	return 0;
 }
 
@@ -256,6 +279,12 @@ void history_report_coverage(const struct history_query *query, const struct cov
 			 (uint64_t)((span_ms - coverage->covered_ms) / MS_PER_S));
 	if (coverage->covered.nr_intervals)
 		report_span("Covered", &coverage->covered, gaps);
+	if (coverage->has_open)
+		log_line("The last of those is still open, and its throttling is not known yet");
+	if (coverage->nr_uncut)
+		log_warning(
+			"%zu interval%s not keep each sample's second, so more than the range is covered",
+			coverage->nr_uncut, coverage->nr_uncut == 1 ? " does" : "s do");
 	if (nr_samples)
 		return;
 	if (!coverage->history.nr_intervals) {

@@ -7,6 +7,12 @@
 #define UNTIL_THE_END UINT64_MAX
 #define MAX_OTHER_EVENTS 8
 
+/* What the daemon has sampled and not written yet. */
+struct open_interval {
+	struct interval_stamp stamp; /* with the least number that its file can get */
+	int fd;			     /* of bytes like those of a file */
+};
+
 /* With no selector and no path, every cgroup is selected. */
 struct history_query {
 	const char *directory;
@@ -17,6 +23,8 @@ struct history_query {
 	const char *const *cgroup_paths;
 	size_t nr_cgroup_paths;
 	const char *event; /* NULL for that of the newest interval in the range */
+	bool is_exact;	   /* intervals are cut at the range's ends, which are whole seconds */
+	const struct open_interval *open; /* or NULL; it was fetched before the scan */
 };
 
 struct time_span {
@@ -29,6 +37,8 @@ struct coverage {
 	struct time_span history;
 	struct time_span covered; /* by the intervals that were used */
 	uint64_t covered_ms;	  /* the length of that, without the gaps between intervals */
+	size_t nr_uncut;	  /* that reach beyond an exact range, for lack of seconds */
+	bool has_open;
 	size_t nr_damaged;
 	char first_damaged[SKIPPED_FILE_BYTES]; /* its name, and what is wrong with it */
 	size_t nr_of_other_events;

@@ -109,6 +109,7 @@ static void note_outcome(struct store *store, int err)
 static void note_directory(struct store *store, size_t nr_deleted)
 {
 	store->status.nr_deleted += nr_deleted;
+	store->status.last_number = store->directory.last_number;
 	store->status.nr_files = store->directory.files.count;
 	store->status.disk_bytes = store->directory.bytes;
 }

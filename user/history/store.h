@@ -22,6 +22,7 @@ struct store_status {
 	uint64_t nr_failures; /* to write */
 	size_t nr_waiting;
 	size_t waiting_bytes;
+	uint64_t last_number; /* of any file */
 	size_t nr_files;
 	uint64_t disk_bytes;
 	int error; /* of the last write */
