@@ -1,7 +1,9 @@
-# build/tests/history_day: writes a made-up day with the product's own encoder.
+# build/tests/history_day writes a made-up day, and history_pack packs one, with the product's code.
 
-build/tests/history_day: build/tests/bench/history_day.o $(filter-out build/user/main.o,$(OBJECTS))
+HISTORY_TOOLS = build/tests/history_day build/tests/history_pack
+
+$(HISTORY_TOOLS): build/tests/%: build/tests/bench/%.o $(filter-out build/user/main.o,$(OBJECTS))
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--gc-sections $(WRAPS) -o $@ $^ $(LIBS)
 
--include build/tests/bench/history_day.d
+-include $(HISTORY_TOOLS:build/tests/%=build/tests/bench/%.d)

@@ -88,7 +88,19 @@ static void cut_into_pieces(struct stack_reader *reader, const char *text, size_
 	}
 }
 
-static size_t count_same_bytes(const char *a, const char *b, size_t size)
+uint32_t stack_reader_frame(struct stack_reader *reader, const char *text, bool *is_dropped)
+{
+	size_t size = strlen(text);
+	struct known_frame frame;
+
+	if (!reader->nr_slots)
+		grow_slots(reader);
+	frame = find_frame(reader, hash_bytes(text, size) ?: 1, text, size, false);
+	*is_dropped = frame.is_inlined && reader->drops_inlined;
+	return frame.frame;
+}
+
+size_t stack_same_bytes(const char *a, const char *b, size_t size)
 {
 	size_t same = 0;
 
@@ -103,7 +115,7 @@ uint32_t stack_reader_find(struct stack_reader *reader, uint32_t base, const cha
 			   size_t size)
 {
 	size_t same = base == reader->previous_base
-			      ? count_same_bytes(text, reader->previous.items,
+			      ? stack_same_bytes(text, reader->previous.items,
 						 MIN(size, reader->previous.count))
 			      : 0;
 	uint32_t node = base;

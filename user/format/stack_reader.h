@@ -43,3 +43,9 @@ void stack_reader_free(struct stack_reader *reader);
  */
 uint32_t stack_reader_find(struct stack_reader *reader, uint32_t base, const char *text,
 			   size_t size);
+
+/* One frame that is no label, or PROFILE_FULL; and whether stacks are to go without it. */
+uint32_t stack_reader_frame(struct stack_reader *reader, const char *text, bool *is_dropped);
+
+/* How far two texts begin alike, within their first `size` bytes. */
+size_t stack_same_bytes(const char *a, const char *b, size_t size);

@@ -1,5 +1,4 @@
 #include "history/merge.h"
-#include "profile/compare.h"
 
 #include <errno.h>
 
@@ -7,7 +6,8 @@
 #include "base/log.h"
 #include "base/string_pool.h"
 #include "format/frame_guess.h"
-#include "format/stack_reader.h"
+#include "history/pack/merger.h"
+#include "profile/compare.h"
 
 /* The intervals of one rate. Those of others are scaled only at the end, and so rounded once. */
 struct share {
@@ -15,6 +15,7 @@ struct share {
 	struct stack_reader reader;
 	struct accounting accounting; /* its owners are in the order of the merge's names */
 	uint64_t nr_unfit;
+	uint64_t id; /* see struct merge_target */
 };
 
 struct merge {
@@ -23,6 +24,7 @@ struct merge {
 	VEC(struct share) shares;
 	struct string_pool owner_names;
 	VEC(struct owner) owners; /* by the ID of the name; without their counts */
+	uint64_t nr_shares;	  /* that there have been */
 	struct share *share;
 	const char *name;
 	char_vec roots; /* of the last line */
@@ -51,7 +53,8 @@ static struct share *share_for(struct merge *merge, const struct accounting *sto
 	vec_for_each(each, &merge->shares)
 		if (each->accounting.type.period == stored->type.period)
 			return each;
-	vec_push(&merge->shares, { .profile = profile_new(MAX_MERGED_NODES) });
+	vec_push(&merge->shares,
+		 { .profile = profile_new(MAX_MERGED_NODES), .id = ++merge->nr_shares });
 	share = vec_last(&merge->shares);
 	stack_reader_init(&share->reader, share->profile);
 	share->reader.drops_inlined = merge->settings->inlines == INLINES_UNWANTED;
@@ -60,8 +63,9 @@ static struct share *share_for(struct merge *merge, const struct accounting *sto
 	return share;
 }
 
-static uint32_t find_base(const struct merge *merge, const char *process)
+static uint32_t find_base(void *context, const char *process)
 {
+	const struct merge *merge = context;
 	struct labels labels = { { [GROUP_CGROUP] = merge->name, [GROUP_PROCESS] = process } };
 
 	return labels_root(merge->share->profile, merge->settings->split ? TOP_NAME : TOP_NONE,
@@ -92,6 +96,22 @@ static void add_stack(void *context, const char *stack, size_t size, uint64_t sa
 		share->nr_unfit += samples;
 	else
 		profile_count(share->profile, node, samples);
+}
+
+/* A pack's stacks are found by their IDs, unless only some of their seconds are wanted. */
+static int add_stacks(struct merge *merge, struct interval *interval,
+		      const struct stored_cgroup *cgroup)
+{
+	struct share *share = merge->share;
+
+	merge->name = cgroup->owner.labels[OWNER_NAME];
+	merge->roots.count = 0;
+	if (!pack_of(interval) || interval->is_cut)
+		return interval_visit_stacks(interval, cgroup, add_stack, merge);
+	share->nr_unfit +=
+		pack_merge(pack_of(interval), cgroup,
+			   &(struct merge_target){ &share->reader, share->id, find_base, merge });
+	return 0;
 }
 
 static void add_owner(struct merge *merge, const struct stored_cgroup *cgroup)
@@ -143,9 +163,7 @@ static int add_interval(void *context, struct interval *interval)
 	vec_for_each(cgroup, &interval->cgroups) {
 		if (!cgroup->is_selected || err)
 			continue;
-		merge->name = cgroup->owner.labels[OWNER_NAME];
-		merge->roots.count = 0;
-		err = interval_visit_stacks(interval, cgroup, add_stack, merge);
+		err = add_stacks(merge, interval, cgroup);
 		add_owner(merge, cgroup);
 	}
 	add_accounting(merge, interval);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "history/interval_cut.h"
+#include "history/reader.h"
 #include "history/selection.h"
 
 #define MAX_NAMED_FILES 20
@@ -16,18 +17,16 @@
 
 struct scan {
 	const struct history_query *query;
+	struct history_reader reader;
+	const struct open_interval *open; /* unless it has ended since it was fetched */
 	struct coverage coverage;
 	struct interval interval;
-	stamp_vec stamps;		  /* in the range, by time */
-	const struct open_interval *open; /* the query's, unless it has a file by now */
-	int directory_fd;
 };
 
 static void scan_free(struct scan *scan)
 {
 	interval_free(&scan->interval);
-	vec_free(&scan->stamps);
-	close_p(&scan->directory_fd);
+	history_reader_free(&scan->reader);
 }
 
 static void widen(struct time_span *span, const struct interval_stamp *stamp)
@@ -37,106 +36,134 @@ static void widen(struct time_span *span, const struct interval_stamp *stamp)
 	span->end_ms = MAX(span->end_ms, stamp_end_ms(stamp));
 }
 
-/* A range of no length is a moment, which one interval holds. */
-static bool overlaps(const struct history_query *query, const struct interval_stamp *stamp)
+static void survey(struct scan *scan)
 {
-	return stamp_end_ms(stamp) > query->since_ms &&
-	       stamp->start_ms < MAX(query->until_ms, query->since_ms + 1);
-}
+	const struct open_interval *open = scan->query->open;
+	const struct history_file *pack = NULL;
 
-static int compare_starts(const void *a, const void *b)
-{
-	const struct interval_stamp *x = a, *y = b;
-
-	return COMPARE(x->start_ms, y->start_ms) ?: COMPARE(x->number, y->number);
-}
-
-static bool is_open(const struct open_interval *open, const struct interval_stamp *stamp)
-{
-	return open && stamp->start_ms == open->stamp.start_ms &&
-	       stamp->number >= open->stamp.number;
+	vec_for_each(file, &scan->reader.files) {
+		if (pack && history_file_may_hold(pack, &file->stamp) && file->nr_packed <= 1)
+			continue;
+		pack = file->nr_packed ? file : pack;
+		widen(&scan->coverage.history, &file->stamp);
+		scan->coverage.history.nr_intervals += history_file_nr_intervals(file) - 1;
+		if (open && file->last_number >= open->stamp.number &&
+		    file->stamp.start_ms == open->stamp.start_ms)
+			open = NULL;
+	}
+	scan->open = open;
+	if (open)
+		widen(&scan->coverage.history, &open->stamp);
 }
 
 static int scan_open(struct scan *scan, const struct history_query *query)
 {
-	scoped(vec_free) stamp_vec all = { 0 };
 	int err;
 
-	*scan = (struct scan){ query, .directory_fd = open(query->directory,
-							   O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
-	err = scan->directory_fd < 0 ? -errno : catalog_list(scan->directory_fd, &all);
+	*scan = (struct scan){ query,
+			       { open(query->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) } };
+	err = scan->reader.directory_fd < 0 ? -errno : history_reader_list(&scan->reader);
 	if (err)
 		return log_failure(
 			err, "cannot read the history in %s: %s; %s", query->directory,
 			strerror(-err),
 			err == -EACCES ? "join the group that owns it"
 				       : "start `agent daemon`, or name its directory with --dir");
-	scan->open = query->open;
-	vec_for_each(stamp, &all)
-		scan->open = is_open(scan->open, stamp) ? NULL : scan->open;
-	if (scan->open)
-		vec_push(&all, scan->open->stamp);
-	vec_for_each(stamp, &all) {
-		widen(&scan->coverage.history, stamp);
-		if (overlaps(query, stamp))
-			vec_push(&scan->stamps, *stamp);
-	}
-	vec_sort(&scan->stamps, compare_starts);
+	survey(scan);
 	return 0;
 }
 
-/* Returns a descriptor or a negative errno. */
-static int open_interval(struct scan *scan, const struct interval_stamp *stamp)
+static struct history_walk walk_range(struct scan *scan, bool is_backwards)
 {
-	scoped(close_p) int fd = is_open(scan->open, stamp)
-					 ? fcntl(scan->open->fd, F_DUPFD_CLOEXEC, 0)
-					 : openat(scan->directory_fd, catalog_name(stamp).text,
-						  O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	int err = fd < 0 ? -errno : interval_read_index(&scan->interval, fd);
+	struct history_walk walk = history_walk_new(&scan->reader, scan->query->since_ms,
+						    scan->query->until_ms, is_backwards);
 
+	if (scan->open)
+		history_walk_add(&walk, scan->open->stamp);
+	return walk;
+}
+
+static bool is_open(const struct scan *scan, const struct interval_stamp *stamp)
+{
+	return scan->open && stamp_is_same(stamp, &scan->open->stamp);
+}
+
+/* Returns a descriptor or a negative errno. */
+static int read_index(struct scan *scan, const struct interval_stamp *stamp)
+{
+	scoped(close_p) int fd = -1;
+	int err;
+
+	if (!is_open(scan, stamp))
+		return history_reader_read(&scan->reader, stamp, &scan->interval);
+	fd = fcntl(scan->open->fd, F_DUPFD_CLOEXEC, 0);
+	err = fd < 0 ? -errno : interval_read_index(&scan->interval, fd);
 	scan->interval.stamp = *stamp;
+	scan->reader.last = history_file_of(stamp);
 	return err ?: take_fd(&fd);
 }
 
-static bool has_index(struct scan *scan, const struct interval_stamp *stamp)
+/* Reads the next index that can be read. False at the end. */
+static bool read_next_index(struct scan *scan, struct history_walk *walk)
 {
-	scoped(close_p) int fd = open_interval(scan, stamp);
+	struct interval_stamp stamp;
 
-	return fd >= 0;
+	for (int result; (result = history_walk_next(walk, &stamp));) {
+		scoped(close_p) int fd = result < 0 ? result : read_index(scan, &stamp);
+
+		if (fd >= 0)
+			return true;
+	}
+	return false;
 }
 
 static void choose_event(struct scan *scan)
 {
+	scoped(history_walk_free) struct history_walk walk = walk_range(scan, true);
 	const char *event = scan->query->event;
 
-	for (size_t i = scan->stamps.count; !event && i--;)
-		if (has_index(scan, &scan->stamps.items[i]))
-			event = scan->interval.accounting.type.name;
+	if (!event && read_next_index(scan, &walk))
+		event = scan->interval.accounting.type.name;
 	snprintf(scan->coverage.event, sizeof(scan->coverage.event), "%s", event ?: "");
 }
 
 static int settle_selection(struct scan *scan, struct selection *selection)
 {
-	for (size_t i = scan->stamps.count; i-- && selection_is_in_doubt(selection);)
-		if (has_index(scan, &scan->stamps.items[i]))
-			vec_for_each(cgroup, &scan->interval.cgroups)
-				selection_learn(selection, &cgroup->owner);
+	scoped(history_walk_free) struct history_walk walk = walk_range(scan, true);
+
+	while (selection_is_in_doubt(selection) && read_next_index(scan, &walk))
+		vec_for_each(cgroup, &scan->interval.cgroups)
+			selection_learn(selection, &cgroup->owner);
 	return selection_settle(selection);
 }
 
-static void warn_of_file(struct scan *scan, const struct interval_stamp *stamp, int err)
+/* About the file that was read last. */
+static void warn_of_loss(struct scan *scan, const char *lead, const char *problem)
 {
-	const char *problem = err == -EBADMSG
-				      ? "it is damaged; delete it, or restore it from a copy"
-			      : err == -EPROTONOSUPPORT ? "a later release wrote it; use that one"
-							: strerror(-err);
+	struct interval_name name = catalog_file_name(&scan->reader.last);
+	scoped(free_p) char *text = mem_format("%s: %s", name.text, problem);
 
 	if (!scan->coverage.nr_damaged)
-		snprintf(scan->coverage.first_damaged, sizeof(scan->coverage.first_damaged),
-			 "%s: %s", catalog_name(stamp).text, problem);
+		text_clean(scan->coverage.first_damaged, sizeof(scan->coverage.first_damaged),
+			   text);
 	if (scan->coverage.nr_damaged++ < MAX_NAMED_FILES)
-		log_warning("skipping %s/%s: %s", scan->query->directory, catalog_name(stamp).text,
-			    problem);
+		log_warning("skipping %s%s/%s", lead, scan->query->directory, text);
+}
+
+/* Only a lack of rights ends the scan. */
+static int skip_file(struct scan *scan, int err)
+{
+	if (err == -ENOENT) /* the daemon has just deleted it */
+		return 0;
+	if (err == -EACCES)
+		return log_failure(err, "cannot read %s/%s: %s; join the group that owns it",
+				   scan->query->directory,
+				   catalog_file_name(&scan->reader.last).text, strerror(-err));
+	warn_of_loss(scan, "",
+		     err == -EBADMSG ? "it is damaged; delete it, or restore it from a copy"
+		     : err == -EPROTONOSUPPORT ? "a later release wrote it; use that one"
+					       : strerror(-err));
+	return 0;
 }
 
 static void note_other_event(struct coverage *coverage, const char *event)
@@ -151,43 +178,90 @@ static void note_other_event(struct coverage *coverage, const char *event)
 	memcpy(coverage->other_events[i], coverage->other_event, sizeof(coverage->other_event));
 }
 
+static void load_block(struct scan *scan, struct stored_cgroup *cgroup, struct held_block *block)
+{
+	int err = interval_load_only(&scan->interval, -1, cgroup);
+	scoped(free_p) char *problem = NULL;
+
+	if (!err)
+		return;
+	cgroup->is_selected = block->is_selected = false;
+	problem = mem_format("%s the stacks of %s",
+			     err == -EBADMSG ? "damage has cost" : "a read has failed for",
+			     cgroup->owner.labels[OWNER_NAME]);
+	warn_of_loss(scan, "a part of ", problem);
+}
+
+/* A cgroup whose block is damaged is named once, and the others are returned. */
+static void select_packed(struct scan *scan, struct pack *pack, const struct selection *selection,
+			  bool loads)
+{
+	vec_for_each(cgroup, &scan->interval.cgroups) {
+		struct held_block *block = pack_block_of(pack, cgroup);
+
+		if (!block->is_judged)
+			block->is_selected = selection_covers(selection, &cgroup->owner);
+		block->is_judged = true;
+		cgroup->is_selected = block->is_selected;
+		if (cgroup->is_selected && loads)
+			load_block(scan, cgroup, block);
+	}
+	if (pack->has_bad_copy && !pack->is_reported)
+		log_warning(
+			"%s/%s is damaged where it has a second copy, so nothing is lost there; check the disk",
+			scan->query->directory, catalog_file_name(&scan->reader.last).text);
+	pack->is_reported = pack->has_bad_copy;
+}
+
+static bool reaches_beyond(const struct history_query *query, const struct interval_stamp *stamp)
+{
+	return stamp->start_ms < query->since_ms || stamp_end_ms(stamp) > query->until_ms;
+}
+
+static int select_and_load(struct scan *scan, int fd, const struct selection *selection,
+			   const struct scan_visitor *visitor)
+{
+	const struct history_query *query = scan->query;
+	struct interval *interval = &scan->interval;
+	bool cuts = query->is_exact && reaches_beyond(query, &interval->stamp);
+	int err = 0;
+
+	if (pack_of(interval)) {
+		select_packed(scan, pack_of(interval), selection,
+			      visitor->wants_stacks || visitor->wants_seconds || cuts);
+	} else {
+		vec_for_each(cgroup, &interval->cgroups)
+			cgroup->is_selected = selection_covers(selection, &cgroup->owner);
+		err = visitor->wants_stacks ? interval_load_selected(interval, fd) : 0;
+	}
+	if (!err && cuts)
+		err = interval_cut(interval, query->since_ms, query->until_ms,
+				   visitor->wants_stacks);
+	return err;
+}
+
 static int visit_interval(struct scan *scan, const struct interval_stamp *stamp,
 			  const struct selection *selection, const struct scan_visitor *visitor)
 {
-	scoped(close_p) int fd = open_interval(scan, stamp);
-	const struct history_query *query = scan->query;
+	scoped(close_p) int fd = read_index(scan, stamp);
 	struct interval *interval = &scan->interval;
+	struct coverage *coverage = &scan->coverage;
 	int err = MIN(fd, 0);
 
-	if (err == -ENOENT) /* the daemon has just deleted it */
-		return 0;
-	if (err == -EACCES)
-		return log_failure(err, "cannot read %s/%s: %s; join the group that owns it",
-				   scan->query->directory, catalog_name(stamp).text,
-				   strerror(-err));
-	if (!err && strcmp(interval->accounting.type.name, scan->coverage.event) != 0) {
-		note_other_event(&scan->coverage, interval->accounting.type.name);
+	if (!err && strcmp(interval->accounting.type.name, coverage->event) != 0) {
+		note_other_event(coverage, interval->accounting.type.name);
 		return 0;
 	}
-	vec_for_each(cgroup, &interval->cgroups)
-		cgroup->is_selected = !err && selection_covers(selection, &cgroup->owner);
-	if (!err && visitor->wants_stacks)
-		err = interval_load_selected(interval, fd);
-	if (!err && query->is_exact)
-		err = interval_cut(interval, query->since_ms, query->until_ms,
-				   visitor->wants_stacks);
+	err = err ?: select_and_load(scan, fd, selection, visitor);
 	if (!err && (err = visitor->visit(visitor->context, interval)) && err != -EBADMSG)
 		return err;
-	if (err) {
-		warn_of_file(scan, stamp, err);
-		return 0;
-	}
-	scan->coverage.has_open |= is_open(scan->open, stamp);
-	stamp = &interval->stamp;
-	widen(&scan->coverage.covered, stamp);
-	scan->coverage.covered_ms += stamp->duration_ms;
-	scan->coverage.nr_uncut += query->is_exact && (stamp->start_ms < query->since_ms ||
-						       stamp_end_ms(stamp) > query->until_ms);
+	if (err)
+		return skip_file(scan, err);
+	widen(&coverage->covered, &interval->stamp);
+	coverage->covered_ms += interval->stamp.duration_ms;
+	coverage->nr_uncut +=
+		scan->query->is_exact && reaches_beyond(scan->query, &interval->stamp);
+	coverage->has_open |= is_open(scan, stamp);
 	return 0;
 }
 
@@ -195,14 +269,21 @@ int history_scan(const struct history_query *query, const struct scan_visitor *v
 		 struct coverage *ret)
 {
 	scoped(selection_free) struct selection selection = selection_new(query);
+	scoped(history_walk_free) struct history_walk walk = { 0 };
 	scoped(scan_free) struct scan scan;
-	int err = scan_open(&scan, query) ?: settle_selection(&scan, &selection);
+	struct interval_stamp stamp;
+	int err = scan_open(&scan, query);
 
 	if (err)
 		return err;
+	walk = walk_range(&scan, false); /* before the others, which may list the files anew */
+	err = settle_selection(&scan, &selection);
+	if (err)
+		return err;
 	choose_event(&scan);
-	for (size_t i = 0; i < scan.stamps.count && !err; i++)
-		err = visit_interval(&scan, &scan.stamps.items[i], &selection, visitor);
+	for (int result; !err && (result = history_walk_next(&walk, &stamp));)
+		err = result < 0 ? skip_file(&scan, result)
+				 : visit_interval(&scan, &stamp, &selection, visitor);
 	*ret = scan.coverage;
 	return err;
 }
@@ -211,13 +292,6 @@ struct known_name {
 	uint32_t id;
 	unsigned int distance;
 };
-
-static int note_names(void *names, struct interval *interval)
-{
-	vec_for_each(cgroup, &interval->cgroups)
-		string_pool_add(names, cgroup->owner.labels[OWNER_NAME]);
-	return 0;
-}
 
 static int compare_nearest_first(const void *a, const void *b)
 {
@@ -232,14 +306,15 @@ static void suggest_names(const struct history_query *query)
 		query->nr_selectors ? query->selectors[0].pattern : query->cgroup_paths[0];
 	scoped(vec_free) VEC(struct known_name) known = { 0 };
 	scoped(string_pool_free) struct string_pool names;
+	scoped(history_walk_free) struct history_walk walk = { 0 };
 	scoped(scan_free) struct scan scan;
 
 	string_pool_init(&names);
 	if (scan_open(&scan, query))
 		return;
-	vec_for_each(stamp, &scan.stamps)
-		if (has_index(&scan, stamp))
-			note_names(&names, &scan.interval);
+	for (walk = walk_range(&scan, false); read_next_index(&scan, &walk);)
+		vec_for_each(cgroup, &scan.interval.cgroups)
+			string_pool_add(&names, cgroup->owner.labels[OWNER_NAME]);
 	for (uint32_t id = 0; id < names.by_hash.count; id++)
 		vec_push(&known, { id, text_distance(string_pool_get(&names, id), wanted) });
 	vec_sort(&known, compare_nearest_first);

@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-#define RETRY_S 1
-#define MAX_CLOSING_S 20
+#define RETRY_NS NS_PER_S
+#define MAX_CLOSING_NS (20 * NS_PER_S)
 #define HANGING_NS (10 * NS_PER_S)
 
 struct waiting_interval {
@@ -22,6 +22,10 @@ struct store {
 	struct store_settings settings;
 	struct history_directory directory;   /* the thread's alone */
 	struct history_directory left_behind; /* likewise; not open if there is none */
+	struct packing packing;		      /* likewise, as are the next three */
+	struct reach_log reach_log;
+	uint64_t nr_attempts; /* of packing, when the backlog was last tried */
+	uint64_t retry_ns;
 	pthread_t thread;
 	pthread_mutex_t lock; /* for all below */
 	pthread_cond_t changed;
@@ -31,18 +35,10 @@ struct store {
 	uint64_t writing_since_ns; /* or 0 */
 	store_observer *observer;
 	void *observer_context;
+	bool has_news; /* an interval has come since the backlog was last tried */
 	bool is_closing;
 	bool has_warned_of_dropping;
 };
-
-static struct timespec in_seconds(clockid_t clock, int seconds)
-{
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	time.tv_sec += seconds;
-	return time;
-}
 
 static void forget(struct store *store, struct waiting_interval *interval)
 {
@@ -108,17 +104,22 @@ static void note_outcome(struct store *store, int err)
 
 static void note_directory(struct store *store, size_t nr_deleted)
 {
+	const struct history_directory *directory = &store->directory;
+
 	store->status.nr_deleted += nr_deleted;
-	store->status.last_number = store->directory.last_number;
-	store->status.nr_files = store->directory.files.count;
-	store->status.disk_bytes = store->directory.bytes;
+	store->status.nr_files = directory->files.count + directory->spares.count;
+	store->status.disk_bytes = directory->bytes + directory->spare_bytes;
+	store->status.last_number = directory->last_number;
+	store->status.packing = store->packing.counts;
+	store->status.reach = reach_of(directory, &store->settings.retention);
+	reach_log(&store->reach_log, &store->status.reach, directory->path);
 }
 
-/* Returns how many of the store's own files it deleted. */
+/* Returns how many of the store's own intervals it deleted. */
 static size_t prune(struct store *store, size_t coming_bytes)
 {
 	struct retention retention = store->settings.retention;
-	size_t nr_deleted = history_directory_prune(&store->directory, &retention, coming_bytes);
+	size_t nr_deleted = packing_prune(&store->packing, coming_bytes);
 
 	retention.max_bytes -= MIN(store->directory.bytes, retention.max_bytes);
 	history_directory_prune(&store->left_behind, &retention, coming_bytes);
@@ -137,12 +138,15 @@ static int write_oldest(struct store *store)
 	pthread_mutex_unlock(&store->lock);
 	nr_deleted = prune(store, oldest.bytes.count);
 	err = history_directory_add(&store->directory, oldest.stamp, &oldest.bytes);
+	if (!err)
+		packing_note_written(&store->packing);
 	pthread_mutex_lock(&store->lock);
 	store->writing_since_ns = 0;
 	note_outcome(store, err);
 	note_directory(store, nr_deleted);
 	if (!err && store->observer)
-		store->observer(store->observer_context, vec_last(&store->directory.files)->stamp);
+		store->observer(store->observer_context,
+				vec_last(&store->directory.files)->file.stamp);
 	if (err)
 		vec_insert(&store->backlog, 0, oldest);
 	else
@@ -151,27 +155,75 @@ static int write_oldest(struct store *store)
 	return err;
 }
 
+/*
+ * An interval that would take the history over its limit waits for the pack that makes room. It
+ * waits for no more than one, as a history may be far over a limit that has been lowered.
+ */
+static bool waits_for_pack(struct store *store)
+{
+	size_t bytes = store->backlog.items[0].bytes.count;
+	bool is_behind;
+
+	if (store->is_closing || store->packing.nr_attempts != store->nr_attempts ||
+	    store->status.waiting_bytes > store->settings.max_backlog_bytes / 2)
+		return false;
+	pthread_mutex_unlock(&store->lock);
+	is_behind = packing_is_behind(&store->packing, bytes);
+	pthread_mutex_lock(&store->lock);
+	return is_behind && !store->is_closing;
+}
+
+/* Returns when to call it again, or NEVER. */
+static uint64_t write_backlog(struct store *store)
+{
+	int err = 0;
+
+	if (!store->has_news && !store->is_closing && clock_now_ns() < store->retry_ns)
+		return store->retry_ns;
+	store->has_news = false;
+	while (store->backlog.count && !err && !waits_for_pack(store))
+		err = write_oldest(store);
+	store->nr_attempts = store->packing.nr_attempts;
+	store->retry_ns = err ? clock_now_ns() + RETRY_NS : 0;
+	return store->retry_ns ?: NEVER;
+}
+
+/* Likewise. It lets go of the lock meanwhile. */
+static uint64_t pack(struct store *store)
+{
+	uint64_t wake_ns;
+
+	pthread_mutex_unlock(&store->lock);
+	wake_ns = packing_run(&store->packing);
+	pthread_mutex_lock(&store->lock);
+	if (!store->packing.packer &&
+	    (store->packing.nr_attempts != store->nr_attempts ||
+	     store->directory.bytes + store->directory.spare_bytes != store->status.disk_bytes))
+		note_directory(store, 0);
+	return wake_ns;
+}
+
 static void *write_until_closed(void *context)
 {
 	struct store *store = context;
 
+	pthread_setname_np(pthread_self(), "agent-store");
 	pthread_mutex_lock(&store->lock);
-	for (;;) {
-		bool is_last_try = store->is_closing;
-		struct timespec retry;
+	while (!store->is_closing) {
+		uint64_t write_ns = write_backlog(store), pack_ns = pack(store);
+		/* What waited for a pack must not wait on, if packing has come to nothing. */
+		bool is_held_up =
+			store->backlog.count && write_ns == NEVER && !store->packing.packer;
+		struct timespec wake = clock_timespec(MIN(
+			MIN(write_ns, pack_ns), is_held_up ? store->packing.next_step_ns : NEVER));
 
-		while (store->backlog.count && write_oldest(store) == 0)
-			;
-		if (is_last_try)
-			break;
-		retry = in_seconds(CLOCK_MONOTONIC, RETRY_S);
-		if (!store->is_closing && store->backlog.count)
+		if (!store->is_closing && !store->has_news)
 			pthread_cond_clockwait(&store->changed, &store->lock, CLOCK_MONOTONIC,
-					       &retry);
-		else if (!store->is_closing)
-			pthread_cond_wait(&store->changed, &store->lock);
+					       &wake);
 	}
+	write_backlog(store);
 	pthread_mutex_unlock(&store->lock);
+	packing_finish(&store->packing);
 	return NULL;
 }
 
@@ -180,8 +232,10 @@ static void open_left_behind(struct store *store)
 	const char *path = store->settings.left_behind;
 	int err = path ? history_directory_open(&store->left_behind, path) : 0;
 
-	if (!err)
+	if (!err) {
+		history_directory_drop_spares(&store->left_behind);
 		return;
+	}
 	log_warning("nothing expires in %s: %s; delete it once you no longer need it", path,
 		    strerror(-err));
 	history_directory_close(&store->left_behind);
@@ -218,6 +272,7 @@ static void store_free(struct store *store)
 	vec_for_each(interval, &store->backlog)
 		vec_free(&interval->bytes);
 	vec_free(&store->backlog);
+	packing_free(&store->packing);
 	history_directory_close(&store->directory);
 	history_directory_close(&store->left_behind);
 	free(store);
@@ -230,6 +285,8 @@ int store_open(const struct store_settings *settings, struct store **ret)
 
 	store->settings = *settings;
 	store->left_behind.fd = -1;
+	store->packing = (struct packing){ &store->directory, settings->retention,
+					   settings->max_backlog_bytes };
 	pthread_mutex_init(&store->lock, NULL);
 	pthread_cond_init(&store->changed, NULL);
 	err = open_directory(store);
@@ -257,6 +314,7 @@ void store_submit(struct store *store, struct interval_stamp stamp, byte_vec byt
 	bytes.items = mem_resize(bytes.items, bytes.capacity = bytes.count, 1);
 	pthread_mutex_lock(&store->lock);
 	vec_push(&store->backlog, { stamp, bytes, nr_samples });
+	store->has_news = true;
 	store->status.nr_waiting++;
 	store->status.waiting_bytes += bytes.count;
 	store->waiting_samples += nr_samples;
@@ -279,7 +337,7 @@ struct store_status store_status(struct store *store)
 
 int store_close(struct store *store)
 {
-	struct timespec deadline = in_seconds(CLOCK_MONOTONIC, MAX_CLOSING_S);
+	struct timespec deadline = clock_timespec(clock_now_ns() + MAX_CLOSING_NS);
 	bool has_ended;
 	int err;
 

@@ -1,15 +1,16 @@
 /*
  * Writes intervals to a history from a thread of its own, so that no disk can hold up sampling.
- * What cannot be written waits in a bounded backlog.
+ * What cannot be written waits in a bounded backlog. Between writes, that thread packs.
  */
 #pragma once
 
-#include "history/directory.h"
+#include "history/packing.h"
+#include "history/reach.h"
 
 struct store_settings {
 	const char *directory;
 	struct retention retention;
-	size_t max_backlog_bytes;
+	size_t max_backlog_bytes; /* packing may take as much again */
 	/* Or NULL: a history that nothing writes to any more. It gets the room that is to spare. */
 	const char *left_behind;
 };
@@ -22,9 +23,11 @@ struct store_status {
 	uint64_t nr_failures; /* to write */
 	size_t nr_waiting;
 	size_t waiting_bytes;
-	uint64_t last_number; /* of any file */
 	size_t nr_files;
 	uint64_t disk_bytes;
+	uint64_t last_number; /* of an interval on disk */
+	struct reach reach;
+	struct packing_counts packing;
 	int error; /* of the last write */
 };
 
