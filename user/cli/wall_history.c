@@ -31,15 +31,15 @@ const char *wall_history_left_behind(const struct daemon_options *options)
 {
 	const char *directory = directory_of(options);
 	scoped(close_p) int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	scoped(vec_free) stamp_vec stamps = { 0 };
+	scoped(vec_free) history_file_vec files = { 0 };
 
-	if (options->settings.wall.mode || fd < 0 || catalog_list(fd, &stamps))
+	if (options->settings.wall.mode || fd < 0 || catalog_list_files(fd, &files))
 		return NULL;
 	/* A directory of that name may be another daemon's history of CPU time. */
-	vec_for_each(stamp, &stamps)
-		if (!stamp->is_wall)
+	vec_for_each(file, &files)
+		if (!file->stamp.is_wall)
 			return NULL;
-	return stamps.count ? directory : NULL;
+	return files.count ? directory : NULL;
 }
 
 int wall_history_open(struct wall_history *history, const struct daemon_options *options)

@@ -293,7 +293,8 @@ int timeline_write(const struct history_query *query, const struct timeline_sett
 	scoped(timeline_free) struct timeline timeline = {
 		settings, { output, settings->as_json, has_peaks }
 	};
-	struct scan_visitor visitor = { &timeline, settings->mark != NULL, add_interval };
+	struct scan_visitor visitor = { &timeline, settings->mark != NULL, add_interval,
+					settings->by_second };
 	int err;
 
 	string_pool_init(&timeline.step_names);

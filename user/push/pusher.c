@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/timestamp.h"
+#include "history/reader.h"
 #include "push/delivery.h"
 
 #define MAX_CLOSING_S (LAST_REQUEST_S + 2)
@@ -22,14 +23,21 @@ struct pusher {
 	pthread_t thread;
 };
 
-/* Returns the descriptor, or a negative errno. */
-static int open_interval(const struct delivery *delivery, struct interval *interval)
+static struct history_reader reader_of(const struct delivery *delivery)
 {
-	scoped(free_p) char *path =
-		mem_format("%s/%s", delivery->directory, catalog_name(&delivery->stamp).text);
-	scoped(close_p) int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	return (struct history_reader){
+		open(delivery->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .is_daemon = true
+	};
+}
 
-	return (fd < 0 ? -errno : interval_read_index(interval, fd)) ?: take_fd(&fd);
+/* Returns the descriptor, or a negative errno. */
+static int open_interval(const struct delivery *delivery, struct history_reader *reader,
+			 struct interval *interval)
+{
+	history_reader_free(reader);
+	*reader = reader_of(delivery);
+	return reader->directory_fd < 0 ? -errno
+					: history_reader_read(reader, &delivery->stamp, interval);
 }
 
 static bool may_pass(int err)
@@ -37,10 +45,11 @@ static bool may_pass(int err)
 	return err == -EMFILE || err == -ENFILE || err == -ENOMEM || err == -EIO || err == -ESTALE;
 }
 
-static int open_patiently(struct delivery *delivery, struct interval *interval)
+static int open_patiently(struct delivery *delivery, struct history_reader *reader,
+			  struct interval *interval)
 {
 	for (;;) {
-		int fd = open_interval(delivery, interval);
+		int fd = open_interval(delivery, reader, interval);
 		struct failure failure;
 
 		if (!may_pass(fd) || delivery->has_given_up || delivery_is_too_old(delivery))
@@ -66,7 +75,8 @@ static void count_unreadable(struct delivery *delivery, int err, uint64_t sample
 static void push_interval(struct delivery *delivery)
 {
 	scoped(interval_free) struct interval interval = { 0 };
-	scoped(close_p) int fd = open_patiently(delivery, &interval);
+	scoped(history_reader_free) struct history_reader reader = { -1 };
+	scoped(close_p) int fd = open_patiently(delivery, &reader, &interval);
 	bool is_untouched = !delivery->bookmark.first && !delivery->bookmark.settled;
 	uint64_t nr_unread;
 
@@ -115,10 +125,19 @@ static void *push_until_closed(void *context)
 }
 
 /* A history that was never pushed begins with the first interval that the server would take. */
-static uint64_t first_recent(const stamp_vec *stamps, uint64_t max_age_ms)
+static uint64_t first_recent(struct history_reader *reader, uint64_t max_age_ms)
 {
-	vec_for_each(stamp, stamps)
-		if (stamp->start_ms + max_age_ms >= clock_wall_ns() / NS_PER_MS)
+	scoped(vec_free) stamp_vec stamps = { 0 };
+	uint64_t now_ms = clock_wall_ns() / NS_PER_MS;
+
+	vec_for_each(file, &reader->files) {
+		if (stamp_end_ms(&file->stamp) + max_age_ms < now_ms)
+			continue;
+		history_reader_list_from(reader, file->stamp.number, &stamps);
+		break;
+	}
+	vec_for_each(stamp, &stamps)
+		if (stamp->start_ms + max_age_ms >= now_ms)
 			return stamp->number;
 	return UINT64_MAX;
 }
@@ -139,10 +158,11 @@ static int queue_unsent(struct pusher *pusher)
 {
 	struct delivery *delivery = &pusher->delivery;
 	struct bookmark *bookmark = &delivery->bookmark;
-	scoped(close_p) int fd = open(delivery->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped(history_reader_free) struct history_reader reader = reader_of(delivery);
+	int err = reader.directory_fd < 0 ? -errno : history_reader_list(&reader);
+	const history_file_vec *files = &reader.files;
+	uint64_t last = files->count ? vec_last(files)->last_number : 0;
 	scoped(vec_free) stamp_vec stamps = { 0 };
-	int err = fd < 0 ? -errno : catalog_list(fd, &stamps);
-	uint64_t last = stamps.count ? vec_last(&stamps)->number : 0;
 
 	if (err)
 		return log_failure(err, "cannot list %s: %s", delivery->directory, strerror(-err));
@@ -152,16 +172,16 @@ static int queue_unsent(struct pusher *pusher)
 			    delivery->bookmark_path,
 			    err == -EBADMSG ? "it is damaged" : strerror(-err));
 	if (err)
-		*bookmark = (struct bookmark){ first_recent(&stamps, pusher->settings.max_age_ms) };
+		*bookmark = (struct bookmark){ first_recent(&reader, pusher->settings.max_age_ms) };
 	/* If the newest files were deleted, the store will use their numbers again. */
 	if (bookmark->number > last)
 		*bookmark = (struct bookmark){ last + 1 };
-	else if (stamps.count && bookmark->number < stamps.items[0].number)
-		skip_deleted(delivery, stamps.items[0].number);
+	else if (files->count && bookmark->number < files->items[0].stamp.number)
+		skip_deleted(delivery, files->items[0].stamp.number);
 	delivery_save_bookmark(delivery, true);
+	history_reader_list_from(&reader, bookmark->number, &stamps);
 	vec_for_each(stamp, &stamps)
-		if (stamp->number >= bookmark->number)
-			push_queue_add(&pusher->queue, *stamp);
+		push_queue_add(&pusher->queue, *stamp);
 	return 0;
 }
 

@@ -128,9 +128,37 @@ static void put_tables(struct evbuffer *out, const struct sampler_use *use,
 		     { "names", (double)limits->name_bytes });
 }
 
+static void put_reach(struct evbuffer *out, struct reach reach)
+{
+	uint64_t now_ms = clock_wall_ns() / NS_PER_MS;
+
+	put(out, "stackfold_history_reach_seconds", "How long ago the oldest interval began.",
+	    reach.start_ms ? (double)(now_ms - MIN(now_ms, reach.start_ms)) / 1000 : 0);
+	put(out, "stackfold_history_retain_seconds", "What --retain asks for.",
+	    (double)reach.retention.max_age_ms / 1000);
+	put(out, "stackfold_history_capacity_seconds",
+	    "What --max-disk will hold, or 0 until it has been reached.",
+	    (double)reach.capacity_ms / 1000);
+	put(out, "stackfold_history_falls_short", "1 if --max-disk will not hold --retain.",
+	    reach_falls_short(&reach));
+	put(out, "stackfold_history_packs", "Files that are packs.", (double)reach.nr_packs);
+	put(out, "stackfold_history_packed_bytes", "Their size.", (double)reach.packed_bytes);
+}
+
+static void put_packing(struct evbuffer *out, struct packing_counts counts)
+{
+	put(out, "stackfold_intervals_packed_total", "Intervals that were put into packs.",
+	    (double)counts.nr_packed);
+	put(out, "stackfold_packing_failures_total", "Packs that could not be made or written.",
+	    (double)counts.nr_failures);
+	put(out, "stackfold_packing_cpu_seconds_total",
+	    "The part of the agent's CPU time that it took.", (double)counts.cpu_ns / NS_PER_S);
+}
+
 static void put_history(struct evbuffer *out, struct store_status status)
 {
-	put(out, "stackfold_history_files", "Intervals on disk.", (double)status.nr_files);
+	put(out, "stackfold_history_files", "Loose intervals and packs on disk.",
+	    (double)status.nr_files);
 	put(out, "stackfold_history_bytes", "Their size.", (double)status.disk_bytes);
 	put(out, "stackfold_intervals_written_total", "Intervals written to disk.",
 	    (double)status.nr_written);
@@ -145,6 +173,8 @@ static void put_history(struct evbuffer *out, struct store_status status)
 	    (double)status.nr_dropped);
 	put(out, "stackfold_samples_dropped_total", "The samples of those.",
 	    (double)status.dropped_samples);
+	put_reach(out, status.reach);
+	put_packing(out, status.packing);
 }
 
 static void put_outcomes(struct evbuffer *out, const char *name, const char *help,
