@@ -204,7 +204,7 @@ const struct code_file *recorded_files_load(struct recorded_files *files, uint64
 {
 	const struct code_file *file = code_files_look_up(files->code, code_id);
 
-	if (file)
+	if (file || !entry_of(files, code_id))
 		return file;
 	begin_loading(files, code_id);
 	finish_loading(files);

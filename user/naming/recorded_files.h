@@ -41,7 +41,8 @@ uint64_t recorded_files_add(struct recorded_files *files, const struct recorded_
 
 /*
  * Waits until the file has been loaded, or has failed. The result is valid until the next call
- * here. One that is nowhere to be found has TROUBLE_NOT_AS_RECORDED.
+ * here. One that is nowhere to be found has TROUBLE_NOT_AS_RECORDED. NULL for a code ID that was
+ * not added.
  */
 const struct code_file *recorded_files_load(struct recorded_files *files, uint64_t code_id);
 

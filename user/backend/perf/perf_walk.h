@@ -1,29 +1,22 @@
-/* The walk of a perf sample: gives stack_walk() the copy of the stack, and the process's mappings.
+/* The walk of a sample that was just taken: asks for its process's mappings, and for their files.
  */
 #pragma once
 
+#include "backend/perf/copy_walk.h"
 #include "backend/perf/inquiries.h"
 #include "backend/visits.h"
 #include "code/code_files.h"
-
-#define NR_CALL_SITES 1024
 
 struct perf_walker {
 	struct code_files *files;
 	struct inquiries *inquiries;
 	uint64_t horizon_ns; /* all changes to tasks up to then have been handled */
-	struct frame call_sites[NR_CALL_SITES]; /* known to call generated code; by hash */
+	struct frame call_sites[NR_CALL_SITES]; /* see struct stack_copy */
 };
 
 struct walked_process {
 	struct space *space;	    /* NULL if it is unknown */
 	uint64_t generated_code_id; /* of its anonymous code */
-};
-
-struct walked_stack {
-	struct frame leaf;
-	size_t depth; /* with the leaf */
-	struct frame callers[MAX_USER_FRAMES];
 };
 
 /* The registers that a walk needs, as perf_event_attr.sample_regs_user. */

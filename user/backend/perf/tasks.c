@@ -39,7 +39,7 @@ struct space *tasks_space(struct tasks *tasks, uint32_t pid)
 	if (snapshot && snapshot->state == SNAPSHOT_FAILED && snapshot->pid != (pid_t)pid)
 		space_release(take(process->space));
 	if (!process->space)
-		process->space = space_new((pid_t)pid);
+		process->space = space_new(tasks->are_recorded ? 0 : (pid_t)pid);
 	return process->space;
 }
 
@@ -54,7 +54,8 @@ const char *tasks_name(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	struct task *task = tasks_get(tasks, pid, tid);
 	scoped(vec_free) char_vec text = { 0 };
 
-	if (!task->name[0] && process_read_file((pid_t)tid, "comm", &text) == 0 && text.count)
+	if (!task->name[0] && !tasks->are_recorded &&
+	    process_read_file((pid_t)tid, "comm", &text) == 0 && text.count)
 		set_name(task, text.items, text.count - 1);
 	return task->name;
 }
@@ -155,10 +156,14 @@ uint64_t tasks_mount_namespace(const struct tasks *tasks, uint32_t pid)
 /* A main thread that has exited still holds what the other threads need. */
 static bool keep_if_alive(void *entry, void *context)
 {
+	const struct tasks *tasks = context;
 	struct task *task = entry;
+	bool is_needed = task->is_old && task->tid == task->pid &&
+			 (tasks->are_recorded ? task->has_threads
+					      : kill((pid_t)task->pid, 0) == 0 || errno != ESRCH);
 
-	if (task->is_old &&
-	    (task->tid != task->pid || (kill((pid_t)task->pid, 0) && errno == ESRCH))) {
+	task->has_threads = false;
+	if (task->is_old && !is_needed) {
 		space_release(task->space);
 		return false;
 	}
@@ -168,5 +173,13 @@ static bool keep_if_alive(void *entry, void *context)
 
 void tasks_prune(struct tasks *tasks)
 {
-	map_filter(&tasks->by_tid, keep_if_alive, NULL);
+	map_for_each(const struct task, task, &tasks->by_tid) {
+		struct task *process = tasks->are_recorded && !task->is_old
+					       ? map_find(&tasks->by_tid, &task->pid)
+					       : NULL;
+
+		if (process)
+			process->has_threads = true;
+	}
+	map_filter(&tasks->by_tid, keep_if_alive, tasks);
 }

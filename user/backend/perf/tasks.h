@@ -20,7 +20,8 @@ struct task {
 	uint32_t parent_pid; /* 0 if unknown */
 	uint64_t began_ns;   /* its fork or last exec; 0 if that was before the capture */
 	bool has_exited;
-	bool is_old; /* it had exited by the last pruning */
+	bool is_old;	  /* it had exited by the last pruning */
+	bool has_threads; /* only while recorded tasks are pruned */
 	char name[TASK_NAME_BYTES];
 	struct task_cgroup_set cgroup_set;
 	struct space *space; /* only in the main thread, and only once it is needed */
@@ -28,6 +29,7 @@ struct task {
 
 struct tasks {
 	struct map by_tid;
+	bool are_recorded; /* in a file, so the processes that run now say nothing of them */
 };
 
 void tasks_init(struct tasks *tasks);
