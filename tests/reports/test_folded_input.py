@@ -100,7 +100,7 @@ def test_many_bad_lines_are_counted(write):
 
 
 REFUSED = {
-    "perf.data": (b"PERFILE2" + bytes(100), "perf script -i"),
+    "perf.data": (b"PERFILE2" + bytes(100), "cut short or damaged"),
     "DTrace": ("\n  libc.so.6`write+0x14\n  shop`main+0x90\n    7\n\n", "DTrace"),
     "bcc": ("Sampling\n\n    read\n    main\n    -        db (42)\n        7\n", "bcc"),
     "bpftrace": ("Attaching 1 probe...\n@[\n    read+18\n    main+5\n]: 7\n", "bpftrace"),

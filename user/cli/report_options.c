@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "perf_data/perf_data.h"
 #include "profile/reshape.h"
 
 #define OPTIONS ((struct report_options *)context)
@@ -66,6 +67,7 @@ int report_options_parse(const char *command, int argc, char **argv, struct opti
 int report_options_prepare_reader(struct debug_options *debug, struct reader_options *reader)
 {
 	reader->debug = &debug->sources;
+	reader->read_perf_data = perf_data_read;
 	return debug_options_finish(debug);
 }
 

@@ -93,7 +93,9 @@ static uint32_t find_owner(struct aggregator *aggregator, uint64_t cgroup_set)
 
 	if (!is_new)
 		return known->owner;
-	owner = cgroup_sets_owner(aggregator->cgroup_sets, cgroup_set);
+	owner = aggregator->cgroup_sets
+			? cgroup_sets_owner(aggregator->cgroup_sets, cgroup_set)
+			: aggregator->describe_cgroups(aggregator->context, cgroup_set);
 	key = mem_format("%s\t%s\t%s\t%s", owner.labels[OWNER_NAME], owner.labels[OWNER_ID],
 			 owner.labels[OWNER_PATH], owner.labels[OWNER_OTHER_PATHS]);
 	known->owner = string_pool_add(&aggregator->owner_keys, key);

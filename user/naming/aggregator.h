@@ -16,6 +16,9 @@ struct aggregator {
 	bool kernel_is_hidden;
 	bool has_filled;
 	struct cgroup_sets *cgroup_sets;
+	/* In place of cgroup_sets, for samples from a file. As cgroup_sets_owner(). */
+	struct owner (*describe_cgroups)(void *context, uint64_t cgroup_set);
+	void *context;
 	struct map owners_of_sets;
 	struct string_pool owner_keys;
 	VEC(struct owner) owners; /* by the ID of the key */
