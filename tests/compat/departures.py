@@ -30,4 +30,5 @@ class Recorder(record.Recorder):
         return super()._get(address, route + "&all-changes=1" * ("baseline" in route), token)
 
     def _lines(self, tag: str, text: str, is_whole: bool = False) -> list[str]:
+        text = text.replace("svg, speedscope or text", "svg or text")  # a list of formats may grow
         return super()._lines(tag, re.sub(r"(?m)^In all\b.*\n", "", text), is_whole)

@@ -8,6 +8,9 @@
 #include "profile/compare.h"
 #include "profile/merge.h"
 #include "profile/reshape.h"
+#include "profile/time_part.h"
+#include "render/html.h"
+#include "render/speedscope.h"
 #include "render/text_report.h"
 
 static int read_bytes(const void *data, size_t size, struct recording *ret)
@@ -15,7 +18,8 @@ static int read_bytes(const void *data, size_t size, struct recording *ret)
 	int fd = blob_open();
 
 	require(fd >= 0 && io_write(fd, data, size) == 0 && lseek(fd, 0, SEEK_SET) == 0);
-	return reader_read_fd(fd, "input", false, &(struct reader_options){ 0 }, ret);
+	return reader_read_fd(fd, "input", false, &(struct reader_options){ .keeps.times = true },
+			      ret);
 }
 
 static int keep(void *bytes, const void *data, size_t size)
@@ -54,6 +58,26 @@ static void check_profile(const struct recording *recording)
 	require(!profile_node_at(profile, PROFILE_ROOT)->samples);
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++)
 		require(!strpbrk(frame_text(profile, frame).text, ";\n\r\t\033"));
+	for (uint32_t node = 0; profile->times && node < profile->nodes.count; node++) {
+		struct time_run run = times_of(profile->times, node);
+
+		sum = 0;
+		vec_for_each(count, &run)
+			sum += count->samples;
+		require(sum == profile_node_at(profile, node)->samples);
+	}
+}
+
+static void use_times(struct recording *recording, size_t size)
+{
+	scoped(vec_free) byte_vec page = written_by(html_write, recording),
+				  lanes = written_by(speedscope_write, recording);
+	struct time_part part = recording_round_part(
+		recording, (struct time_part){ size % 4 * TIMES_FINE_STEP_NS, NEVER });
+
+	if (part.from_ns < part.to_ns)
+		recording_keep_part(recording, part);
+	check_profile(recording);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -85,6 +109,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	recording_show_facet(&sum, size % NR_FACETS);
 	check_profile(&sum);
 	require(sum.profile->samples == nr_samples);
+	if (sum.profile->times)
+		use_times(&sum, size);
 	recording_compare(&first, &sum, size % 2);
 	text = written_by(write_texts, &first);
 	difference = written_by(pprof_write, &first);

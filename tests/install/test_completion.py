@@ -72,7 +72,7 @@ def test_every_command_and_option_is_offered(offers):
 
 def test_values_are_offered(offers):
     expected = {
-        "agent --format ": {"folded", "pprof", "html", "svg", "text"},
+        "agent --format ": {"folded", "pprof", "html", "svg", "speedscope", "text"},
         "agent query --since 03:10 --format=h": {"html"},
         "agent -d 5 --sampler ": {"auto", "bpf", "perf"},
         "agent --group-by cgroup,th": {"thread"},

@@ -70,13 +70,13 @@ enum format output_options_format(const struct output_options *options)
 
 static void warn_of_foreign_ending(const struct output_options *options)
 {
-	static const char *const endings[] = {
-		".json",     ".jfr",	   ".data", ".perf", ".cpuprofile", ".speedscope",
-		".nettrace", ".callgrind", ".png",  ".jpg",  ".pdf",	    ".dot",
-		".csv",	     ".xml",	   ".zip",  ".zst",  ".xz",	    ".bz2"
-	};
+	static const char *const endings[] = { ".json",	      ".jfr",	   ".data",	 ".perf",
+					       ".cpuprofile", ".nettrace", ".callgrind", ".png",
+					       ".jpg",	      ".pdf",	   ".dot",	 ".csv",
+					       ".xml",	      ".zip",	   ".zst",	 ".xz",
+					       ".bz2" };
 
-	if (!options->path || options->format || options->split ||
+	if (!options->path || options->format || options->split || options->is_timeline ||
 	    format_of_path(options->path) != NR_FORMATS)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)

@@ -11,6 +11,7 @@ struct output_options {
 	group_vec groups;
 	bool groups_were_given;
 	bool split;
+	bool is_timeline; /* a table or JSON, in place of any format */
 	enum format default_format;
 	struct text_options text;
 };

@@ -89,6 +89,8 @@ int record_options_parse(int argc, char **argv, bool is_named, struct record_opt
 	settings->keeps.addresses =
 		settings->names.lines &&
 		format_info(output_options_format(&options->output))->has_addresses;
+	if (format_info(output_options_format(&options->output))->has_times)
+		settings->time_step_ns = TIMES_FINE_STEP_NS;
 	settings->top = options->output.split ? TOP_NAME : TOP_NONE;
 	return sampling_options_finish(&options->sampling) ?: target_options_check_thread(&options->target) ?: wall_options_apply(&options->wall, settings) ?: output_options_finish(&options->output)
 		       ?: end < argc

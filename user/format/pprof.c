@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "format/deflater.h"
+#include "format/pprof_times.h"
 #include "format/stats.h"
 #include "pprof.pb-c.h"
 #include "profile/frame_text.h"
@@ -61,6 +62,7 @@ struct label_list {
 struct writer {
 	const struct recording *recording;
 	const struct profile *profile;
+	struct times *times; /* NULL unless they are written */
 	struct deflater *gzip;
 	byte_vec batch;
 	struct string_pool strings;
@@ -159,6 +161,7 @@ static void write_comments(struct writer *w)
 {
 	json_t *facts = stats_of_recording(w->recording);
 	scoped(free_p) char *json = NULL, *comment = NULL;
+	scoped(free_p) char *times = w->times ? pprof_times_comment(w->recording) : NULL;
 	char subject[PROFILE_MAX_NAME_BYTES];
 
 	if (text_clean(subject, sizeof(subject), w->recording->subject ?: ""))
@@ -170,6 +173,8 @@ static void write_comments(struct writer *w)
 	write_comment(w, comment);
 	if (w->profile->has_directories && !w->profile->keeps.whole_paths)
 		write_comment(w, PPROF_PATHS "hidden");
+	if (times)
+		write_comment(w, times);
 }
 
 static uint32_t write_mapping(struct writer *w, const char *path, const char *build_id,
@@ -475,6 +480,20 @@ static void write_sample(struct writer *w, struct label_list *labels, int64_t co
 		     (Pprof__Profile){ .n_samples = 1, .samples = (Pprof__Sample *[]){ &sample } });
 }
 
+static void write_sample_by_time(struct writer *w, struct label_list *labels, uint32_t node)
+{
+	struct time_run run = times_of(w->times, node);
+	Pprof__Label *label = &labels->items[labels->count++];
+
+	pprof__label__init(label);
+	label->key = add_string(w, PPROF_TIME_KEY);
+	label->unit = add_string(w, PPROF_TIME_UNIT);
+	vec_for_each(count, &run) {
+		label->number = (int64_t)(count->slot * w->times->step_ns / NS_PER_MS);
+		write_sample(w, labels, (int64_t)count->samples);
+	}
+}
+
 static void write_samples(struct writer *w)
 {
 	const struct baseline *baseline = w->recording->baseline;
@@ -488,7 +507,11 @@ static void write_samples(struct writer *w)
 			continue;
 		list_stack(w, node);
 		labels = labels_of_stack(w, node);
-		write_sample(w, &labels, (int64_t)profile_node_at(w->profile, node)->samples);
+		if (w->times)
+			write_sample_by_time(w, &labels, node);
+		else
+			write_sample(w, &labels,
+				     (int64_t)profile_node_at(w->profile, node)->samples);
 		if (baseline) {
 			add_label(w, &labels, "pprof::base", add_string(w, "true"));
 			write_sample(w, &labels,
@@ -497,19 +520,28 @@ static void write_samples(struct writer *w)
 	}
 }
 
-static void write_all(const struct recording *recording, bool is_bare, enum path_style style,
+/* A server has the time of a whole profile, and would make a series of each label's values. */
+enum audience {
+	FOR_FILE,
+	FOR_SCRAPE,
+	FOR_PUSH,
+};
+
+static void write_all(const struct recording *recording, enum audience audience,
 		      struct output *output)
 {
 	struct writer w = {
 		.recording = recording,
 		.profile = recording->profile,
-		.is_bare = is_bare,
+		.times = audience == FOR_FILE ? recording->profile->times : NULL,
+		.is_bare = audience == FOR_PUSH,
 		.gzip = deflater_new(DEFLATE_GZIP, pass_on, output),
 		.functions = MAP_OF(struct function, key),
 		.locations = MAP_OF(struct location, key),
 		.owners = MAP_OF(struct shared_labels, name),
 		.segments = MAP_OF(struct segment, key),
-		.texts = frame_texts_new(recording->profile, style),
+		.texts = frame_texts_new(recording->profile,
+					 audience == FOR_FILE ? PATHS_DISTINCT : PATHS_BASE_NAME),
 		.node_locations = mem_zalloc(recording->profile->nodes.count * sizeof(uint32_t)),
 		.mapping_ids =
 			mem_zalloc((recording->profile->mappings.count + 1) * sizeof(uint32_t)),
@@ -518,7 +550,7 @@ static void write_all(const struct recording *recording, bool is_bare, enum path
 	string_pool_init(&w.strings);
 	add_string(&w, "");
 	write_header(&w);
-	if (!is_bare)
+	if (!w.is_bare)
 		write_comments(&w);
 	write_mappings(&w);
 	gather_owners(&w);
@@ -541,15 +573,15 @@ static void write_all(const struct recording *recording, bool is_bare, enum path
 
 void pprof_write(const struct recording *recording, struct output *output)
 {
-	write_all(recording, false, PATHS_DISTINCT, output);
+	write_all(recording, FOR_FILE, output);
 }
 
 void pprof_write_scrape(const struct recording *recording, struct output *output)
 {
-	write_all(recording, false, PATHS_BASE_NAME, output);
+	write_all(recording, FOR_SCRAPE, output);
 }
 
 void pprof_write_bare(const struct recording *recording, struct output *output)
 {
-	write_all(recording, true, PATHS_BASE_NAME, output);
+	write_all(recording, FOR_PUSH, output);
 }

@@ -11,6 +11,7 @@
 #include "format/frame_guess.h"
 #include "format/pprof.h"
 #include "format/pprof_file.h"
+#include "format/pprof_times.h"
 #include "format/stack_reader.h"
 #include "format/stats_reader.h"
 #include "pprof.pb-c.h"
@@ -376,9 +377,12 @@ static int add_sample(void *context, const void *message)
 				     profile_frame(profile, FRAME_NATIVE, FRAME_UNKNOWN));
 	r->least_depth = MIN(r->least_depth, MAX(sample->n_location_ids, 1));
 	err = reader_check_room(profile, node, count, r->file.name);
-	if (!err)
-		profile_count(profile, node, count);
-	return err;
+	if (err)
+		return err;
+	profile_count(profile, node, count);
+	if (profile->times)
+		pprof_times_add(&r->file, sample, profile, node, count);
+	return 0;
 }
 
 /* What one count stands for: so much CPU time, so many events, or one of whatever was measured. */
@@ -460,6 +464,8 @@ int pprof_read(struct input *input, const struct reader_options *options,
 	facts = pprof_file_comment(&r.file, PPROF_FACTS);
 	r.is_ours = facts.size && stats_read((const char *)facts.data, facts.size, recording);
 	r.hides_paths = pprof_file_comment(&r.file, PPROF_PATHS).size;
+	if (options->keeps.times)
+		recording->profile->times = pprof_times_new(&r.file);
 	err = pprof_file_visit(&r.file, FIELD_SAMPLE_TYPE, on_sample_type, &r);
 	err = err ?: pprof_file_visit(&r.file, FIELD_PERIOD_TYPE, on_period_type, &r);
 	err = err ?: pprof_file_visit(&r.file, FIELD_MAPPING, on_mapping, &r);

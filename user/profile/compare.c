@@ -160,6 +160,7 @@ void recording_compare(struct recording *after, struct recording *before, bool a
 	size_t nr_frames_after = after->profile->frames.count;
 	scoped(free_p) uint8_t *sides = NULL;
 
+	times_free(take(after->profile->times)); /* the two sides have no time in common */
 	choose_basis(baseline, after, before, absolute);
 	after->profile->max_nodes = after->profile->nodes.count + old->nodes.count;
 	for (uint32_t i = 1; i < old->nodes.count; i++)

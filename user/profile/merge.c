@@ -79,6 +79,17 @@ static void note_time(struct merger *merger, const struct accounting *accounting
 		merger->undated_ns += accounting->duration_ns;
 }
 
+/* Files are added by their dates. Those that have none follow one another. */
+static void place_times(struct merger *merger, struct recording *recording)
+{
+	struct times *times = recording->profile->times;
+
+	if (!times)
+		return;
+	merger->has_undated_times |= !times->start_wall_ns;
+	times->start_wall_ns = recording->accounting.start_wall_ns ?: merger->undated_ns;
+}
+
 int merger_add(struct merger *merger, struct recording *recording, const char *name)
 {
 	const struct accounting *more = &recording->accounting;
@@ -90,6 +101,7 @@ int merger_add(struct merger *merger, struct recording *recording, const char *n
 				"%s measures %s, and an earlier file %s; report them one at a time",
 				name, more->type.name, sum->accounting.type.name);
 	merger->count++;
+	place_times(merger, recording);
 	note_time(merger, more);
 	vec_for_each(sum, &merger->sums)
 		if (sum->accounting.type.period == more->type.period &&
@@ -109,10 +121,13 @@ static int compare_stretches(const void *a, const void *b)
 /* Time that several files cover, as those of one --split do, counts once. */
 static void add_up_time(struct merger *merger, struct accounting *accounting)
 {
-	uint64_t duration_ns = merger->undated_ns, covered_to_ns = 0;
+	uint64_t duration_ns = merger->undated_ns, covered_to_ns = 0, gaps_ns = 0;
 
 	vec_sort(&merger->stretches, compare_stretches);
 	vec_for_each(stretch, &merger->stretches) {
+		if (covered_to_ns && stretch->start_ns > covered_to_ns)
+			gaps_ns += stretch->start_ns - covered_to_ns;
+		stretch->gaps_ns = gaps_ns;
 		if (stretch->end_ns > covered_to_ns)
 			duration_ns += stretch->end_ns - MAX(stretch->start_ns, covered_to_ns);
 		covered_to_ns = MAX(covered_to_ns, stretch->end_ns);
@@ -120,6 +135,46 @@ static void add_up_time(struct merger *merger, struct accounting *accounting)
 	accounting->start_wall_ns =
 		merger->stretches.count ? merger->stretches.items[0].start_ns : 0;
 	accounting->duration_ns = merger->lacks_a_duration ? 0 : duration_ns;
+}
+
+/* The duration leaves out the time between files, and so must the times. They lose their dates. */
+static void close_gaps(const struct merger *merger, struct recording *sum)
+{
+	const struct stretch *stretches = merger->stretches.items;
+	size_t nr_stretches = merger->stretches.count;
+	scoped(times_free_p) struct times *old = sum->profile->times;
+	uint64_t start_ns = sum->accounting.start_wall_ns;
+	bool has_gaps = nr_stretches && stretches[nr_stretches - 1].gaps_ns;
+	struct times *new =
+		times_new(has_gaps || merger->has_undated_times ? 0 : start_ns, old->step_ns);
+
+	vec_for_each(count, &old->counts) {
+		uint64_t middle_ns =
+			old->start_wall_ns + count->slot * old->step_ns + old->step_ns / 2;
+		size_t nr_begun = count_at_most(stretches, nr_stretches, start_ns,
+						middle_ns + old->step_ns / 2);
+		uint64_t skipped_ns = start_ns + (nr_begun ? stretches[nr_begun - 1].gaps_ns : 0);
+
+		times_add(new, count->node, count->samples, middle_ns - MIN(middle_ns, skipped_ns));
+	}
+	if (sum->accounting.duration_ns)
+		times_end_at(new, sum->accounting.duration_ns);
+	sum->profile->times = new;
+}
+
+static void settle_times(const struct merger *merger, struct recording *sum)
+{
+	bool is_in_no_order =
+		merger->lacks_a_duration || (merger->undated_ns && merger->stretches.count);
+
+	if (!sum->profile->times)
+		return;
+	if (merger->count > 1 && is_in_no_order)
+		times_free(take(sum->profile->times));
+	else if (merger->count > 1)
+		close_gaps(merger, sum);
+	else if (merger->has_undated_times)
+		sum->profile->times->start_wall_ns = 0;
 }
 
 /* The highest rate first, and those with none last. */
@@ -189,6 +244,7 @@ int merger_finish(struct merger *merger, struct recording *ret)
 	if (merger->count > 1)
 		recording_join_sources(ret);
 	add_up_time(merger, &ret->accounting);
+	settle_times(merger, ret);
 	accounting_sort_throttled(&ret->accounting);
 	if (!ret->subject)
 		ret->subject = mem_format("%zu files", merger->count);

@@ -8,10 +8,12 @@ struct merger {
 	VEC(struct stretch {
 		uint64_t start_ns;
 		uint64_t end_ns;
+		uint64_t gaps_ns; /* before it, that no file covers */
 	})
 	stretches;
 	uint64_t undated_ns; /* the durations of those whose start is unknown */
 	bool lacks_a_duration;
+	bool has_undated_times;
 	size_t count;
 };
 

@@ -13,12 +13,10 @@
 
 /*
  * At a high rate, one run of interrupts or one stalled page fault gives dozens of samples, which
- * are then not independent. The part of all samples is a cap, so that a short capture can tell
- * something.
+ * are then not independent.
  */
 #define BURST_NS 20e6
 #define BURST_SAMPLES_AT_UNKNOWN_RATE 60
-#define BURST_MAX_PART 0.025
 
 static bool counts_samples(const struct accounting *accounting, uint64_t unit)
 {
@@ -50,21 +48,27 @@ static double deviations_for(double chance)
 	return high;
 }
 
-static double burst_of(const struct recording *difference)
+double noise_threshold(size_t nr_tests)
 {
-	double sample_ns = (double)recording_sample_ns(difference);
+	double deviations = deviations_for(FALSE_ALARM_RATE / (double)MAX(nr_tests, 1));
 
-	return MIN(sample_ns > 0 ? BURST_NS / sample_ns : BURST_SAMPLES_AT_UNKNOWN_RATE,
-		   difference->baseline->all_after * BURST_MAX_PART);
+	return deviations * deviations;
+}
+
+double noise_longest_burst(const struct recording *recording)
+{
+	double sample_ns = (double)recording_sample_ns(recording);
+
+	return sample_ns > 0 ? BURST_NS / sample_ns : BURST_SAMPLES_AT_UNKNOWN_RATE;
 }
 
 struct noise noise_new(const struct recording *difference, size_t nr_tests)
 {
 	const struct baseline *baseline = difference->baseline;
-	double deviations = deviations_for(FALSE_ALARM_RATE / (double)MAX(nr_tests, 1));
 
-	return (struct noise){ deviations * deviations,
-			       burst_of(difference),
+	return (struct noise){ noise_threshold(nr_tests),
+			       MIN(noise_longest_burst(difference),
+				   baseline->all_after * NOISE_BURST_MAX_PART),
 			       baseline->factor,
 			       baseline->all_after,
 			       round(baseline->all_before / baseline->factor),

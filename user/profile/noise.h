@@ -9,6 +9,9 @@
 /* A machine can be this much faster or slower throughout one run than throughout another. */
 #define NOISE_DRIFT 1.25
 
+/* Of all samples. It caps a burst, so that a short capture can tell something. */
+#define NOISE_BURST_MAX_PART 0.025
+
 struct noise {
 	double threshold; /* the evidence that a change needs */
 	double burst;	  /* the least change that can be evidence, in counts of after */
@@ -21,7 +24,12 @@ struct noise {
 /* Whether the counts of both sides of a difference are numbers of samples. */
 bool noise_has_samples(const struct recording *difference);
 
-/* The threshold is such that chance passes any of so many tests in one run of a hundred. */
+/* Such that chance passes any of so many tests in one run of a hundred. */
+double noise_threshold(size_t nr_tests);
+
+/* How many samples may have one cause, and so be no more evidence than one. */
+double noise_longest_burst(const struct recording *recording);
+
 struct noise noise_new(const struct recording *difference, size_t nr_tests);
 
 /* The square of how many standard deviations the change is; negative if it shrank. */

@@ -4,6 +4,7 @@
 #include "format/folded.h"
 #include "format/pprof.h"
 #include "render/html.h"
+#include "render/speedscope.h"
 #include "render/svg.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -19,10 +20,21 @@ static const struct format_info formats[NR_FORMATS] = {
 			   "application/octet-stream",
 			   pprof_write,
 			   .is_compressed = true,
-			   .has_addresses = true },
-	[FORMAT_HTML] = { "html", { ".html", ".htm" }, "text/html; charset=utf-8", html_write },
+			   .has_addresses = true,
+			   .has_times = true },
+	[FORMAT_HTML] = { "html",
+			  { ".html", ".htm" },
+			  "text/html; charset=utf-8",
+			  html_write,
+			  .has_times = true },
 	[FORMAT_SVG] = { "svg", { ".svg" }, "image/svg+xml", svg_write },
 	[FORMAT_TEXT] = { "text", { ".txt" }, PLAIN_TEXT, .has_fractions = true },
+	[FORMAT_SPEEDSCOPE] = { "speedscope",
+				{ ".speedscope.json", ".speedscope" },
+				"application/json",
+				speedscope_write,
+				.has_fractions = true,
+				.has_times = true },
 };
 
 const struct format_info *format_info(enum format format)

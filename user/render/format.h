@@ -12,14 +12,16 @@ enum format {
 	FORMAT_HTML,
 	FORMAT_SVG,
 	FORMAT_TEXT,
+	FORMAT_SPEEDSCOPE,
 	NR_FORMATS
 };
 
 /* The lines of --help that name formats: for a capture or a query, and for a report. */
+#define SPEEDSCOPE_HELP "                          Also speedscope, which .speedscope.json picks.\n"
 #define FORMAT_HELP \
-	"      --format FORMAT     folded, pprof, html, svg or text, whatever the name\n"
+	"      --format FORMAT     folded, pprof, html, svg or text, whatever the name\n" SPEEDSCOPE_HELP
 #define REPORT_FORMAT_HELP \
-	"      --format FORMAT     text, html, svg, pprof or folded, whatever the name\n"
+	"      --format FORMAT     text, html, svg, pprof or folded, whatever the name\n" SPEEDSCOPE_HELP
 
 #define FORMAT_ENDINGS_HELP \
 	".folded, .folded.gz, .pb.gz,\n                          .html, .svg or .txt"
@@ -27,7 +29,7 @@ enum format {
 	".txt, .html, .svg, .pb.gz,\n                          .folded or .folded.gz"
 
 /* For messages. */
-#define FORMAT_NAMES "folded, pprof, html, svg or text"
+#define FORMAT_NAMES "folded, pprof, html, svg, speedscope or text"
 
 struct format_info {
 	const char *name;	/* for --format */
@@ -38,6 +40,7 @@ struct format_info {
 	bool is_compressed; /* by its writer; so no terminal can show it */
 	bool has_fractions; /* in its counts */
 	bool has_addresses;
+	bool has_times;
 };
 
 const struct format_info *format_info(enum format format);

@@ -4,6 +4,7 @@
 #include "render/flame_style.h"
 #include "render/flame_tree.h"
 #include "render/html_details.h"
+#include "render/html_times.h"
 #include "render/web.h"
 
 WEB_FILE(flame_page_html, "flame/page.html");
@@ -14,6 +15,7 @@ WEB_FILE(flame_profile_js, "flame/profile.js");
 WEB_FILE(flame_waiting_js, "flame/waiting.js");
 WEB_FILE(flame_grouping_js, "flame/grouping.js");
 WEB_FILE(flame_noise_js, "flame/noise.js");
+WEB_FILE(flame_times_js, "flame/times.js");
 WEB_FILE(flame_stacks_js, "flame/stacks.js");
 WEB_FILE(flame_boxes_js, "flame/boxes.js");
 WEB_FILE(flame_search_js, "flame/search.js");
@@ -28,17 +30,22 @@ WEB_FILE(flame_table_js, "flame/table.js");
 WEB_FILE(flame_status_js, "flame/status.js");
 WEB_FILE(flame_actions_js, "flame/actions.js");
 WEB_FILE(flame_choices_js, "flame/choices.js");
+WEB_FILE(flame_strip_js, "flame/strip.js");
+WEB_FILE(flame_strip_input_js, "flame/strip_input.js");
 WEB_FILE(flame_view_js, "flame/view.js");
 WEB_FILE(flame_keyboard_js, "flame/keyboard.js");
 WEB_FILE(flame_main_js, "flame/main.js");
 
 static const char *const modules[] = {
-	flame_dom_js,	   flame_numbers_js,  flame_profile_js, flame_waiting_js,
-	flame_grouping_js, flame_noise_js,    flame_stacks_js,	flame_boxes_js,
-	flame_search_js,   flame_state_js,    flame_palette_js, flame_layout_js,
-	flame_labels_js,   flame_tour_js,     flame_graph_js,	flame_details_js,
-	flame_table_js,	   flame_status_js,   flame_actions_js, flame_choices_js,
-	flame_view_js,	   flame_keyboard_js, flame_main_js,	NULL,
+	flame_dom_js,	   flame_numbers_js,	 flame_profile_js,
+	flame_waiting_js,  flame_grouping_js,	 flame_noise_js,
+	flame_times_js,	   flame_stacks_js,	 flame_boxes_js,
+	flame_search_js,   flame_state_js,	 flame_palette_js,
+	flame_layout_js,   flame_labels_js,	 flame_tour_js,
+	flame_graph_js,	   flame_details_js,	 flame_table_js,
+	flame_status_js,   flame_actions_js,	 flame_choices_js,
+	flame_strip_js,	   flame_strip_input_js, flame_view_js,
+	flame_keyboard_js, flame_main_js,	 NULL,
 };
 
 static void write_fact(const struct flame_fact *fact, struct output *output)
@@ -200,6 +207,7 @@ static void write_profile(const struct recording *recording, struct output *outp
 		  (double)recording_sample_ns(recording),
 		  baseline ? (double)sample_type_ns(&baseline->accounting.type) : 0);
 	html_details_write(recording, &tree, output);
+	html_times_write(recording, &tree, output);
 }
 
 void html_write_part(const struct recording *recording, const char *index_name,

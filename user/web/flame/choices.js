@@ -4,9 +4,11 @@ import { swatch } from "./details.js";
 import { byId, element } from "./dom.js";
 import { listGroupings, listLanguages } from "./grouping.js";
 import { fitName } from "./labels.js";
-import { noise } from "./noise.js";
+import { noiseInUse } from "./noise.js";
 import { formatShare, formatTime } from "./numbers.js";
-import { NR_OWN_FRAMES, details, findFrame, isDifference, nameOf, profile } from "./profile.js";
+import {
+	NR_OWN_FRAMES, details, findFrame, isDifference, nameOf, profile, sideNames,
+} from "./profile.js";
 import { STATES, isWall, splitByState } from "./waiting.js";
 
 /** @typedef {import("./view.js").View} View */
@@ -59,7 +61,7 @@ function connectLanguages(view) {
  * The split is that of the threads that ran, if any did, so that idle pools do not bury it.
  * @param {View} view
  */
-function connectStates(view) {
+function showStates(view) {
 	const leading = (/** @type {{ran: number[], idle: number[]}} */ { ran, idle }) =>
 		sumOf(ran) ? ran : idle;
 	const split = splitByState(profile.self);
@@ -67,6 +69,7 @@ function connectStates(view) {
 	const before = profile.selfBefore && leading(splitByState(profile.selfBefore));
 	const idle = sumOf(split.idle);
 
+	for (const old of byId("states").querySelectorAll("[data-state]")) old.remove();
 	for (const index of [...STATES.keys()].sort((a, b) => now[b] - now[a])) {
 		const { id, label } = STATES[index];
 		const shares = (before ? [before, now] : [now]).map(each =>
@@ -97,7 +100,8 @@ function connectStates(view) {
 			? "No thread ran"
 			: "Threads that ran";
 	byId("toggle-idle").hidden = !idle || now === split.idle;
-	byId("toggle-idle").append(
+	byId("toggle-idle").replaceChildren(
+		"Include never ran: ",
 		element("b", "", formatShare(idle, idle + sumOf(split.ran))),
 		profile.sampleNs ? ` (${formatTime(idle * profile.sampleNs)})` : "",
 	);
@@ -135,21 +139,36 @@ function connectFindings(view) {
 	});
 	const more = changes.length - buttons.length;
 
-	byId("findings").hidden = byId("toggle-noise").hidden = false;
+	byId("findings").hidden = false;
 	byId("findings").append(
 		element("span", "muted", buttons.length ? "Beyond noise" : describeNoFindings()),
 		...buttons,
 		element("span", "muted", more ? `and ${more} more` : ""),
 	);
-	byId("toggle-noise").onclick = () => view.change({ noise: !view.state.noise });
+}
+
+/**
+ * Those controls that depend on the counts, which change with the part of time.
+ * @param {View} view
+ */
+export function followCounts(view) {
+	const widths = /** @type {HTMLSelectElement} */ (byId("widths"));
+
+	widths.hidden = !isDifference;
+	widths.options[1].text = `Widths: ${sideNames().before.toLowerCase()}`;
+	widths.options[2].text = `Widths: ${sideNames().after.toLowerCase()}`;
+	document.body.classList.toggle("difference", isDifference);
+	byId("toggle-noise").hidden = !noiseInUse();
+	if (isWall) showStates(view);
 }
 
 /** @param {View} view */
 export function connectChoices(view) {
 	connectGrouping(view);
 	connectLanguages(view);
-	if (isWall) connectStates(view);
-	if (noise) connectFindings(view);
+	followCounts(view);
+	if (details.difference?.changes) connectFindings(view);
+	byId("toggle-noise").onclick = () => view.change({ noise: !view.state.noise });
 }
 
 /** @param {import("./state.js").State} state */

@@ -2,7 +2,9 @@
 import { byId, element, showBeside } from "./dom.js";
 import { formatChange, formatCount, formatShare, formatTime } from "./numbers.js";
 import { fadesAsNoise, lookOf } from "./palette.js";
-import { ALL, KINDS, changeOf, details, isDifference, kindOf, nameOf, profile } from "./profile.js";
+import {
+	ALL, KINDS, changeOf, details, isDifference, kindOf, nameOf, profile, sideNames,
+} from "./profile.js";
 import { STATES, isWall } from "./waiting.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
@@ -49,8 +51,8 @@ function figuresOf(box) {
 	const isInDoubt = change && fadesAsNoise(box, "real change");
 
 	return [
-		["Before", ...amounts(box.before, whole / profile.scale, profile.sampleNsBefore)],
-		["After", ...amounts(box.samples, whole, profile.sampleNs)],
+		[sideNames().before, ...amounts(box.before, whole / profile.scale, profile.sampleNsBefore)],
+		[sideNames().after, ...amounts(box.samples, whole, profile.sampleNs)],
 		["Change", formatChange(change, whole), verdict, isInDoubt ? "within noise" : ""],
 	];
 }

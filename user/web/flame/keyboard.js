@@ -2,6 +2,7 @@
 import { ACTIONS, closeMenu } from "./actions.js";
 import { byId } from "./dom.js";
 import { ALL } from "./profile.js";
+import { pressInStrip, showAllTime } from "./strip_input.js";
 import { frameOfRow } from "./table.js";
 
 /** @typedef {import("./view.js").View} View */
@@ -43,6 +44,7 @@ function stepBack(view) {
 	else if (view.state.search) view.change({ search: "" });
 	else if (view.zoomed.parent) view.zoomTo(view.root);
 	else if (view.state.focus) view.change({ focus: "", invert: false, zoom: [] });
+	else if (view.state.time) showAllTime(view);
 	else view.select(null);
 }
 
@@ -61,6 +63,8 @@ const KEYS = {
 	i: () => byId("toggle-invert").click(),
 	f: () => byId("toggle-icicle").click(),
 	t: () => byId("toggle-table").click(),
+	w: () => byId("strip").focus(),
+	r: view => view.state.time && byId("toggle-compare").click(),
 	"?": () => byId("ask").click(),
 	"/": () => /** @type {HTMLInputElement} */ (byId("search")).select(),
 };
@@ -128,6 +132,8 @@ function press(view, { key, target, ctrlKey, metaKey, altKey, shiftKey }) {
 		(key === "Enter" && /** @type {Element} */ (target).matches("a, button, summary"))
 	) {
 		return false;
+	} else if (target === byId("strip") && pressInStrip(view, key, shiftKey)) {
+		return true;
 	} else if (action && frame !== ALL) {
 		action.run(view, frame);
 	} else if (frameOfRow(target) !== ALL && (key === "ArrowDown" || key === "ArrowUp")) {

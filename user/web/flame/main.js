@@ -4,7 +4,8 @@ import { connectChoices } from "./choices.js";
 import { hideTooltip, showTooltip } from "./details.js";
 import { byId, ignoreSecondClicks } from "./dom.js";
 import { listenToKeys } from "./keyboard.js";
-import { ALL, isDifference, keyOf } from "./profile.js";
+import { ALL, keyOf } from "./profile.js";
+import { connectStrip } from "./strip_input.js";
 import { frameOfRow } from "./table.js";
 import { View } from "./view.js";
 
@@ -76,13 +77,12 @@ function connectTable(view) {
 }
 
 function start() {
-	byId("widths").hidden = !isDifference;
-	document.body.classList.toggle("difference", isDifference);
 	const view = new View();
 
 	byId("loading").remove();
 	connectToolbar(view);
 	connectChoices(view);
+	connectStrip(view);
 	connectGraph(view);
 	connectTable(view);
 	listenToKeys(view);

@@ -2,7 +2,7 @@
 import { details, profile } from "./profile.js";
 
 /** Absent where the counts are no samples. */
-export const noise = details.difference?.noise;
+export const noiseInUse = () => details.difference?.noise;
 
 /**
  * The G statistic of two counts, if `ratio` is that of after to before when nothing changes.
@@ -22,6 +22,8 @@ const surprise = (after, before, ratio) => {
  * @param {number} before
  */
 export function isNoise(after, before) {
+	const noise = noiseInUse();
+
 	if (!noise) return false;
 	const { scale } = profile;
 

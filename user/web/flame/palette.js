@@ -1,5 +1,5 @@
 // The colours of frames, from theme.css. render/flame_style.c does the same for SVG.
-import { isNoise, noise } from "./noise.js";
+import { isNoise, noiseInUse } from "./noise.js";
 import { ALL, changeOf, isDifference, kindOf, nameOf, profile } from "./profile.js";
 import { STATES, isWall } from "./waiting.js";
 
@@ -13,7 +13,7 @@ const NOISE_COLOUR = 0.15;
  * @returns {Look}
  */
 export function lookOf(state) {
-	if (isDifference) return noise && !state.noise ? "real change" : "change";
+	if (isDifference) return noiseInUse() && !state.noise ? "real change" : "change";
 	return isWall && !state.kinds ? "state" : "kind";
 }
 

@@ -35,6 +35,7 @@ import { byId } from "./dom.js";
  * @property {number[]} [changes] The frames that explain the changes that are beyond noise.
  * @property {boolean} [hasSmaller] Whether there are more, too small to list.
  * @property {string} [wholeDid] "grow" or "shrink"; "" if its change is within noise.
+ * @property {{before: string, after: string}} [sides] Their names, if not Before and After.
  */
 
 /**
@@ -69,9 +70,8 @@ export const names = profile.names ? profile.names.split(";") : [];
 export const NR_OWN_FRAMES = names.length;
 /** @type {{model: number, ending: string}[]} The frames after those, which addFrame() made. */
 const addedFrames = [];
-export const isDifference = Boolean(profile.selfBefore);
-const allSamples = profile.self.reduce((sum, count) => sum + count, 0);
-const allBefore = (profile.selfBefore || []).reduce((sum, count) => sum + count, 0);
+/** This and `wholeProfile` change with showCounts(). */
+export let isDifference = Boolean(profile.selfBefore);
 
 /** @param {number} frame */
 export function nameOf(frame) {
@@ -133,5 +133,30 @@ export function changeOf(samples, before) {
 	return Math.abs(change) < samples * 1e-9 ? 0 : change;
 }
 
+function findWhole() {
+	const [after, before] = [profile.self, profile.selfBefore || []].map(counts =>
+		counts.reduce((sum, count) => sum + count, 0),
+	);
+
+	return details.difference?.base || before * profile.scale || after;
+}
+
 /** The samples that 100% stands for. */
-export const wholeProfile = details.difference?.base || allBefore * profile.scale || allSamples;
+export let wholeProfile = findWhole();
+
+/** What the two sides of a difference are called. */
+export function sideNames() {
+	return details.difference?.sides || { before: "Before", after: "After" };
+}
+
+/**
+ * Gives the nodes other counts, which come from the same capture.
+ * @param {Pick<Profile, "self"|"selfBefore"|"scale">} counts
+ * @param {Difference|undefined} difference
+ */
+export function showCounts(counts, difference) {
+	Object.assign(profile, counts, { sampleNsBefore: profile.sampleNs });
+	details.difference = difference;
+	isDifference = Boolean(difference);
+	wholeProfile = findWhole();
+}

@@ -6,7 +6,9 @@ import { STATES, isWall, neverRan, waits } from "./waiting.js";
 /** @typedef {import("./state.js").State} State */
 
 /** The parts of the state that the tree depends on. */
-export const SHAPING = /** @type {const} */ (["hide", "drop", "by", "only", "states", "no-idle"]);
+export const SHAPING = /** @type {const} */ ([
+	"hide", "drop", "by", "only", "states", "no-idle", "time", "compare",
+]);
 
 /** @type {(keys: string[]) => Set<number>} */
 const framesOf = keys => new Set(keys.map(findFrame).filter(frame => frame !== ALL));
@@ -26,6 +28,8 @@ export class Stacks {
 		this.end = new Int32Array(most);
 		this.self = new Float64Array(most);
 		this.selfBefore = new Float64Array(most);
+		/** For each node of the profile, the one that has its samples; or -1 if none does. */
+		this.nodeOf = new Int32Array(most).fill(-1);
 		/** In a wall-clock profile, `self` for each state. */
 		this.selfByState = isWall ? STATES.map(() => new Float64Array(most)) : [];
 		/** The samples that 100% stands for. */
@@ -99,6 +103,7 @@ export class Stacks {
 			this.selfByState[index][node] += self[from];
 		}
 		if (node < 0) return;
+		this.nodeOf[from] = node;
 		this.self[node] += self[from];
 		this.selfBefore[node] += selfBefore ? selfBefore[from] : 0;
 	}

@@ -9,6 +9,8 @@
  * @property {string} search
  * @property {string} sort A column of the table, perhaps after `+` or `-`.
  * @property {string} widths In a difference: "before", "after", or "" for both.
+ * @property {string} time A part, in seconds from the start, as `2.5-4`; or "" for all.
+ * @property {boolean} compare Shows that part as a difference from the rest.
  * @property {string} by What a frame stands for, or "" for what was recorded.
  * @property {string[]} only Languages. None stands for all.
  * @property {string[]} states Of threads. None stands for all.
@@ -33,6 +35,8 @@ export function readState() {
 		"no-idle": fields.has("no-idle"),
 		kinds: fields.has("kinds"),
 		noise: fields.has("noise"),
+		time: text("time"),
+		compare: fields.has("compare"),
 		by: text("by"),
 		only: list("only"),
 		states: list("states"),

@@ -3,6 +3,7 @@ import { element } from "./dom.js";
 import { listLanguages } from "./grouping.js";
 import { formatShare } from "./numbers.js";
 import { ALL, findFrame, isDifference, nameInKey, profile } from "./profile.js";
+import { NR_SLOTS, readPart } from "./times.js";
 
 /** @typedef {import("./view.js").View} View */
 
@@ -60,11 +61,16 @@ export function describeShortfall({ state, zoomed, widths }) {
 	);
 	const language = state.only.find(name => !listLanguages().includes(name));
 	const unreached = state.zoom[zoomed.depth];
+	const side = NR_SLOTS ? `in the ${state.widths === "after" ? "part" : "rest"}` : state.widths;
 
+	if (state.time && !readPart(state.time))
+		return NR_SLOTS
+			? `This profile has no time “${state.time}”, so all of it is shown.`
+			: "This profile has no times, so all of it is shown.";
 	if (absent) return `This profile has no frame “${nameInKey(absent)}”.`;
 	if (language) return `This profile has no frames in the language “${language}”.`;
 	if (unreached) return `The zoom stops short: there is no “${nameInKey(unreached)}” here.`;
 	if (widths !== state.widths && zoomed.samples + zoomed.before)
-		return `This has no samples ${state.widths}, so the widths are those of the other side.`;
+		return `This has no samples ${side}, so the widths are those of the other side.`;
 	return "";
 }

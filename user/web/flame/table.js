@@ -6,7 +6,9 @@ import { ownerParts, shortStarts } from "./labels.js";
 import { isNoise } from "./noise.js";
 import { formatChange, formatCount, formatShare, formatTime } from "./numbers.js";
 import { lookOf } from "./palette.js";
-import { ALL, changeOf, details, isDifference, kindOf, nameOf, names, profile } from "./profile.js";
+import {
+	ALL, changeOf, details, isDifference, kindOf, nameOf, names, profile, sideNames,
+} from "./profile.js";
 import { isWall } from "./waiting.js";
 
 /**
@@ -189,8 +191,8 @@ export function showTable(zoomed, matches, state) {
 		? [
 				changeColumn("self", now.self, before.self, whole, fadesNoise),
 				changeColumn("total", now.total, before.total, whole, fadesNoise),
-				shareColumn("Before", before.total, whole / profile.scale, 0),
-				shareColumn("After", now.total, whole, 0),
+				shareColumn(sideNames().before, before.total, whole / profile.scale, 0),
+				shareColumn(sideNames().after, now.total, whole, 0),
 			]
 		: [
 				shareColumn("Self", now.self, whole, profile.sampleNs),

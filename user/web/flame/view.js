@@ -1,7 +1,7 @@
 // Turns the state into what is shown, doing again only the work that a change calls for.
 import { closeMenu } from "./actions.js";
 import { rootBox } from "./boxes.js";
-import { showChoices } from "./choices.js";
+import { followCounts, showChoices } from "./choices.js";
 import { describeBox, hideTooltip, legendItems } from "./details.js";
 import { byId, keepingFocus } from "./dom.js";
 import { Graph } from "./graph.js";
@@ -12,7 +12,9 @@ import { Search } from "./search.js";
 import { SHAPING, Stacks } from "./stacks.js";
 import { readState, writeState } from "./state.js";
 import { describeMatches, describeShortfall, filterChips } from "./status.js";
+import { Strip } from "./strip.js";
 import { showTable } from "./table.js";
+import { chooseTime } from "./times.js";
 import { Tour } from "./tour.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
@@ -25,7 +27,9 @@ const searchFor = (stacks, { search }) =>
 export class View {
 	constructor() {
 		this.state = readState();
+		chooseTime(this.state);
 		this.graph = new Graph();
+		this.strip = new Strip();
 		this.stacks = new Stacks(this.state);
 		this.root = rootBox(this.stacks, this.state.invert, this.state.focus);
 		this.zoomed = this.root;
@@ -40,6 +44,7 @@ export class View {
 	}
 
 	start() {
+		this.strip.count(this.stacks, this.search);
 		this.render();
 		addEventListener("hashchange", () => this.follow(readState()));
 		new ResizeObserver(() => this.size !== this.sizeNow() && this.draw()).observe(
@@ -50,7 +55,7 @@ export class View {
 	/**
 	 * Each change is a step for the browser's Back, but a run of one kind makes one step.
 	 * @param {Partial<State>} changes
-	 * @param {""|"typing"|"touring"} run
+	 * @param {""|"typing"|"touring"|"sliding"} run
 	 */
 	change(changes, run = "") {
 		const state = { ...this.state, ...changes };
@@ -99,10 +104,17 @@ export class View {
 		// What is under a resting pointer is no longer what the user pointed at.
 		this.graph.pointedFrame = null;
 		if (changed(...SHAPING, "invert", "focus", "search", "zoom", "widths")) this.tour = null;
+		if (changed("time", "compare")) {
+			chooseTime(state);
+			followCounts(this);
+		}
 		if (changed(...SHAPING)) this.stacks = new Stacks(state);
 		if (changed(...SHAPING, "invert", "focus"))
 			this.root = rootBox(this.stacks, state.invert, state.focus);
-		if (changed(...SHAPING, "search")) this.search = searchFor(this.stacks, state);
+		if (changed(...SHAPING, "search")) {
+			this.search = searchFor(this.stacks, state);
+			this.strip.count(this.stacks, this.search);
+		}
 		if (changed(...SHAPING, "invert", "focus", "search")) this.select(null);
 		this.render();
 		return true;
@@ -151,6 +163,7 @@ export class View {
 		keepingFocus(byId("filters"), () => byId("filters").replaceChildren(...filterChips(this)));
 		byId("legend").replaceChildren(...legendItems(state));
 		showChoices(state);
+		this.strip.show(state);
 		byId("side").hidden = !state.table;
 		if (state.table) showTable(this.zoomed, search && search.frames, state);
 		this.draw();

@@ -1,0 +1,1 @@
+"""When samples were taken: in captures, in reports, and in other viewers."""
