@@ -52,7 +52,7 @@ _agent_events() {
 
 _agent_formats() {
 	"$agent" "$command" --help 2>/dev/null |
-		sed -n '/^ *--format FORMAT/ { s/.*FORMAT//; s/, whatever.*//; s/,\| or / /g; p; }' | xargs
+		sed -n '/^ *--format FORMAT/ { s/.*FORMAT//; s/, whatever.*/ speedscope/; s/,\| or / /g; p; }' | xargs
 }
 
 _agent_languages() {

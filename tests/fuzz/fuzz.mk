@@ -12,7 +12,8 @@ FUZZ_PRODUCT = $(patsubst %.c,build/fuzz/%.o, \
 	$(call in_folders,base profile workload elf unwind symbols runtime format) \
 	$(patsubst %,user/%.c,history/frame_files history/interval_reader http/reply http/url naming/interleave) \
 	$(patsubst %,user/push/%.c,bookmark protocol service_name verdict) \
-	$(patsubst %,user/render/%.c,text_page text_report text_total text_tree))
+	$(patsubst %,user/render/%.c,text_page text_report text_total text_tree flame_caption flame_style flame_tree) \
+	$(patsubst %,user/render/%.c,html html_details html_times speedscope web))
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_process.o build/fuzz/tests/unit/made_up_v8.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_php.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_hotspot.o

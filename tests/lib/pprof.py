@@ -63,7 +63,8 @@ class Line(NamedTuple):
 class Sample(NamedTuple):
     lines: list[Line]  # outermost first
     values: list[int]
-    labels: dict[str, str]
+    labels: dict[str, str]  # those that are text
+    time_ms: int | None
 
 
 class Profile(NamedTuple):
@@ -110,10 +111,11 @@ def read(packed: bytes, checks_ids: bool = True) -> Profile:
     samples = []
     for each in map(fields, profile[2]):
         lines = [line for n in reversed(_packed(each[1][0])) for line in locations[n]]
-        labels = {text(label, 1): text(label, 2) for label in map(fields, each[3])}
-        samples.append(Sample(lines, _packed(each[2][0]), labels))
+        labels = {text(label, 1): text(label, 2) for label in map(fields, each[3]) if not label[4]}
+        numbers = {text(label, 1): _one(label, 3) for label in map(fields, each[3]) if label[4]}
+        samples.append(Sample(lines, _packed(each[2][0]), labels, numbers.get("time")))
         assert len(samples[-1].values) == len(profile[1]) and "" not in labels
     types = [f"{text(each, 1)}:{text(each, 2)}" for each in map(fields, profile[1] + profile[11])]
     comments = [texts[n] for each in profile[13] for n in _packed(each)]
-    numbers = _one(profile, 12), _one(profile, 9), _one(profile, 10)
-    return Profile(types, *numbers, comments, list(mappings.values()), samples)
+    facts = _one(profile, 12), _one(profile, 9), _one(profile, 10)
+    return Profile(types, *facts, comments, list(mappings.values()), samples)

@@ -101,6 +101,9 @@ static void write_table_row(struct timeline_writer *writer, const struct timelin
 	snprintf(cells.start, sizeof(cells.start), writer->has_fractions ? "%s.%u" : "%s",
 		 timestamp_local(step->start_ms).text,
 		 (unsigned int)(step->start_ms % MS_PER_S / 100));
+	if (writer->is_undated)
+		snprintf(cells.start, sizeof(cells.start), "+%.1fs",
+			 (double)step->start_ms / MS_PER_S);
 	snprintf(cells.seconds, sizeof(cells.seconds), "%.10g",
 		 (double)step->covered_ms / MS_PER_S);
 	snprintf(cells.samples, sizeof(cells.samples), "%" PRIu64, row->samples);

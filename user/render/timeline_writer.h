@@ -29,12 +29,13 @@ struct timeline_step {
 	timeline_row_vec rows;
 };
 
-/* Set the first five, and leave the rest zeroed. */
+/* Set the first six, and leave the rest zeroed. */
 struct timeline_writer {
 	struct output *output;
 	bool as_json;
 	bool has_peaks;
 	bool has_fractions;	 /* the table shows tenths of a second */
+	bool is_undated;	 /* times are counted from 0, and the table shows them as seconds */
 	struct sample_type type; /* by the time of the first step */
 	size_t nr_steps;
 };
