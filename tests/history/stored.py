@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from history import second_lists
 from lib.profile import parse
 
 NAME = re.compile(r"(\d{8}T\d{6})\.(\d{3})Z-(\d+)ms-(\d+)\.folded\.gz")
@@ -24,6 +25,8 @@ class Member:
     offset: int
     size: int
     stacks: Counter[str]
+    # The samples of each stack in each Unix second. Empty if the interval has no seconds.
+    timed: Counter[tuple[str, int]]
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ def counts(folded: bytes, roots: int = 2) -> Counter[str]:
     return Counter({";".join(stack.roots + stack.frames): stack.count for stack in stacks})
 
 
-def _index(data: bytes) -> tuple[str, int]:
-    """With the offset of the first member that has data."""
+def _index(data: bytes) -> tuple[str, bytes, int]:
+    """With what follows it, and the offset of the first member that has data."""
     payload, at = b"", 0
     while data[at : at + 4] == b"\x1f\x8b\x08\x04":
         subfield, size = CARRIER.unpack_from(data, at)
@@ -54,23 +57,42 @@ def _index(data: bytes) -> tuple[str, int]:
         payload += data[at + CARRIER.size : at + CARRIER.size + size]
         at += CARRIER.size + size + CARRIER_TRAILER_BYTES
     first_line, _, packed = payload.partition(b"\n")
-    index = zlib.decompress(packed)
+    inflater = zlib.decompressobj()
+    index = inflater.decompress(packed)
     assert first_line.decode() == f"stackfold-history 1 {len(packed)} {len(index)}"
-    return index.decode(), at
+    return index.decode(), inflater.unused_data, at
+
+
+def _timed(folded: bytes, lists: bytes, facts: dict[str, str]) -> Counter[tuple[str, int]]:
+    lines = [line.rpartition(" ") for line in folded.decode().split("\n")[:-1]]
+    first, start_ms = divmod(int(facts["start_ms"]), 1000)
+    nr_seconds = (start_ms + int(facts["duration_ms"]) + 999) // 1000
+    seconds = second_lists.read(lists, [int(count) for _, _, count in lines], nr_seconds)
+    return Counter(
+        {
+            (stack, first + second): samples
+            for (stack, _, _), each in zip(lines, seconds)
+            for second, samples in each.items()
+        }
+    )
 
 
 def read(path: Path) -> Interval:
     """Checks that the name, the index and the stacks agree."""
     data = path.read_bytes()
-    index, at = _index(data)
-    facts, members = {}, []
-    for key, *fields in (line.split("\t") for line in index.splitlines()):
-        if key != "cgroup":
-            facts[key] = fields[0]
-            continue
+    index, seconds, at = _index(data)
+    lines = [line.split("\t") for line in index.splitlines()]
+    facts, members = {key: fields[0] for key, *fields in lines if key != "cgroup"}, []
+    assert ("seconds" in facts) == (
+        ["seconds", "1", str(len(seconds)), str(zlib.crc32(seconds))] in lines
+    )
+    lists = second_lists.split(seconds)
+    for fields in (fields for key, *fields in lines if key == "cgroup"):
         size, crc, samples = map(int, fields[:3])
         packed = data[at : at + size]
-        members.append(Member(fields[7], at, size, counts(gzip.decompress(packed))))
+        folded = gzip.decompress(packed)
+        timed = _timed(folded, next(lists), facts) if seconds else Counter()
+        members.append(Member(fields[7], at, size, counts(folded), timed))
         assert (zlib.crc32(packed), members[-1].stacks.total()) == (crc, samples), path
         at += size
     assert at == len(data), path
@@ -94,3 +116,7 @@ def sum_of(intervals: Iterable[Interval], *names: str) -> Counter[str]:
     """The stacks of those cgroups, or of all."""
     members = (member for interval in intervals for member in interval.members)
     return sum((each.stacks for each in members if not names or each.name in names), Counter())
+
+
+def timed_sum_of(intervals: Iterable[Interval]) -> Counter[tuple[str, int]]:
+    return sum((each.timed for interval in intervals for each in interval.members), Counter())

@@ -1,4 +1,4 @@
-"""Writes histories of a known shape, from the format in docs/history.md."""
+"""Writes histories of a known shape, from the format in docs/history-format.md."""
 
 import gzip
 import struct
@@ -7,8 +7,11 @@ import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
+from history import second_lists
+
 FREQUENCY_HZ = 20
 START = 1772334000  # 2026-03-01 03:00 UTC
+SPIKE = START + 9 * 3600 + 17 * 60 + 23  # 12:17:23
 CARRIER_BYTES = 65000
 
 API, DB, EVIL = "shop/api-7d9f/app", "db", "</script><img src=x onerror=alert(1)>&\"'"
@@ -47,8 +50,9 @@ def write_interval(
     throttled_s: Mapping[str, float] | None = None,
     seconds: int = 60,
     event: str = "cpu-clock",
+    timed: Mapping[str, Mapping[str, Mapping[int, int]]] | None = None,
 ) -> Path:
-    """Each cgroup has stacks from its process on, and their samples."""
+    """Each cgroup has stacks from its process on, and their samples; in `timed`, by second."""
     total = sum(sum(stacks.values()) for stacks in cgroups.values())
     index: list[list[object]] = [
         ["host", "web1"],
@@ -74,14 +78,40 @@ def write_interval(
         index.append(["cgroup", *counts, *limit, *_labels(name)])
         members += member
 
+    lists = b""
+    if timed:
+        for name in cgroups:
+            lists += second_lists.write([each for _, each in sorted(timed[name].items())], seconds)
+        index.append(["seconds", 1, len(lists), zlib.crc32(lists)])
     text = "".join("\t".join(map(str, line)) + "\n" for line in index).encode()
-    packed = zlib.compress(text)
+    packed = zlib.compress(text) + lists
     payload = f"stackfold-history 1 {len(packed)} {len(text)}\n".encode() + packed
     stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(start))
     path = directory / f"{stamp}.000Z-{seconds * 1000}ms-{start}.folded.gz"
     directory.mkdir(exist_ok=True)
     path.write_bytes(_carriers(payload) + members)
     return path
+
+
+def write_timed(
+    directory: Path, start: int, timed: Mapping[str, Mapping[str, Mapping[int, int]]], seconds: int
+) -> Path:
+    sums = {
+        name: {stack: sum(counts.values()) for stack, counts in stacks.items()}
+        for name, stacks in timed.items()
+    }
+    return write_interval(directory, start, sums, seconds=seconds, timed=timed)
+
+
+def write_spike(directory: Path) -> Path:
+    """A day in hours, at 1.5 CPUs. For two seconds from SPIKE, the API takes three more."""
+    for start in range(START, START + 86400, 3600):
+        api = {"server;main;handle": dict.fromkeys(range(3600), FREQUENCY_HZ)}
+        db = {"postgres;main;scan": dict.fromkeys(range(3600), FREQUENCY_HZ // 2)}
+        if start <= SPIKE < start + 3600:
+            api["server;main;collect"] = {SPIKE - start: 60, SPIKE - start + 1: 50}
+        write_timed(directory, start, {API: api, DB: db}, 3600)
+    return directory
 
 
 def minute(number: float) -> float:

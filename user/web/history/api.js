@@ -1,11 +1,12 @@
 // The server's routes, which docs/history-page.md describes.
 import { byId } from "../flame/dom.js";
-import { dateOf, minutesEastOfUtc } from "./time.js";
+import { END_OF_TIME, dateOf, minutesEastOfUtc } from "./time.js";
 
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./time.js").Span} Span */
-/** @typedef {Pick<State, "isWall"|"event">} Source Which of the history's samples are meant. */
+/** @typedef {Pick<State, "isWall"|"event"|"focus">} Source Which of the samples are meant. */
 /** @typedef {{name: string, samples: number, cpu_s: number|null, throttled_s: number}} Cgroup */
+/** @typedef {{peak_start?: number, peak_cpus?: number, peak_samples?: number}} Peaked */
 
 /**
  * @typedef {object} Row
@@ -13,12 +14,12 @@ import { dateOf, minutesEastOfUtc } from "./time.js";
  * @property {number} end
  * @property {number} duration_s
  * @property {number} lost
- * @property {Cgroup[]} cgroups
+ * @property {(Cgroup & Peaked)[]} cgroups
  */
 
 /**
  * @typedef {object} Timeline
- * @property {Row[]} intervals
+ * @property {(Row & Peaked)[]} intervals
  * @property {string|null} event
  * @property {string[]} [other_events] Those that the range has too.
  * @property {number|null} history_start
@@ -26,19 +27,28 @@ import { dateOf, minutesEastOfUtc } from "./time.js";
  * @property {string} warning
  */
 
-/** @type {(span: Span, prefix?: string) => string[][]} */
+/**
+ * The server rounds both ends down to a second, and the last second of a history is not whole.
+ * @type {(span: Span, prefix?: string) => string[][]}
+ */
 const fieldsOf = (span, prefix = "") => [
 	[`${prefix}since`, dateOf(span.since).toISOString()],
-	[`${prefix}until`, dateOf(span.until).toISOString()],
+	[`${prefix}until`, dateOf(Math.ceil(span.until)).toISOString()],
 ];
 
 /** @type {(source: Source) => string[][]} */
-const sourceFields = ({ isWall, event }) =>
-	isWall ? [["wall", "1"]] : event ? [["event", event]] : [];
+const sourceFields = ({ isWall, event, focus }) => [
+	["exact", "1"],
+	...isWall ? [["wall", "1"]] : event ? [["event", event]] : [],
+	...focus ? [["focus", focus]] : [],
+];
 
 export const NO_ANSWER = "The server does not answer; check that the agent still runs";
 const UNAUTHORIZED = 401;
 const PATIENCE_MS = 3000;
+
+/** The watches whose question is overdue. One that ends must not take another's warning away. */
+const stalled = new Set();
 
 /** The server answers a request for the page with the token's form, and the view is kept. */
 export async function askForTokenIfNeeded() {
@@ -55,11 +65,13 @@ export async function askForTokenIfNeeded() {
 export function watchServer() {
 	const watch = new AbortController();
 	const check = async () => {
-		const alarm = setTimeout(() => byId("stalled").hidden = false, PATIENCE_MS);
+		const alarm = setTimeout(() => byId("stalled").hidden = !stalled.add(watch).size,
+			PATIENCE_MS);
 
 		await fetch("healthz", { method: "HEAD", signal: watch.signal }).catch(() => null);
 		clearTimeout(alarm);
-		byId("stalled").hidden = true;
+		stalled.delete(watch);
+		byId("stalled").hidden = !stalled.size;
 		if (!watch.signal.aborted)
 			timer = setTimeout(check, PATIENCE_MS);
 	};
@@ -108,19 +120,24 @@ export async function fetchTimeline(source, span, step, signal) {
 	const fields = [...fieldsOf(span), ["step", `${step}s`], ...sourceFields(source)];
 	const { body, warning } =
 		await fetchWhole(`api/timeline?${new URLSearchParams(fields)}`, signal);
+	const text = await body.text();
 
-	return { ...JSON.parse(await body.text()), warning };
+	if (signal.aborted)
+		throw new Error("No longer wanted");
+	return { ...JSON.parse(text), warning };
 }
 
 /**
- * What the history covers, or null if it is empty. An empty range costs no file's reading.
+ * What the history covers, or null if it is empty. A range in the future costs no file's reading,
+ * and has the daemon asked for its open interval.
  * @param {Source} source
  * @param {AbortSignal} signal
  * @returns {Promise<Span|null>}
  */
 export async function fetchExtent(source, signal) {
+	const never = { since: END_OF_TIME, until: END_OF_TIME };
 	const { history_start: since, history_end: until } =
-		await fetchTimeline(source, { since: 0, until: 0 }, 1, signal);
+		await fetchTimeline({ ...source, focus: "" }, never, 1, signal);
 
 	return since === null || until === null ? null : { since, until };
 }

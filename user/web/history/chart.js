@@ -1,7 +1,8 @@
-// Draws the stacked CPU of containers, a lane of throttling below it, and the chosen ranges.
+// Draws the stacked CPU of containers, the busiest second of each bar above it, a lane of
+// throttling below it, and the chosen ranges.
 import { byId } from "../flame/dom.js";
 import { lengthOf, overlap, ticksOf } from "./time.js";
-import { REST } from "./usage.js";
+import { REST, peakOf } from "./usage.js";
 
 /** @typedef {import("./time.js").Span} Span */
 /** @typedef {import("./usage.js").Step} Step */
@@ -82,11 +83,16 @@ export class Chart {
 		this.right = this.svg.clientWidth - RIGHT;
 		this.bottom = this.svg.clientHeight - AXIS;
 		const floor = this.bottom - (hasLane ? LANE + LANE_GAP : 0);
-		const yOf = this.drawAxes(Math.max(...steps.map(totalOf)) || 1, floor);
+		const peaks = steps.map(step => peakOf([step], picked)?.rate || 0);
+		// A sample or two in the sliver at either end of a history would pass for many CPUs.
+		const whole = steps.some(step => step.seconds >= 1) ?
+			steps.filter(step => step.seconds >= 1) : steps;
+		const yOf = this.drawAxes(Math.max(...whole.map(totalOf), ...peaks) || 1, floor);
 
 		this.picture.append(title.length < 8 ?
 			label(title, LEFT - 8, TOP - 12, "end") : label(title, 8, TOP - 12, "start"));
 		this.drawAreas(steps, this.usage.colours(picked), yOf);
+		this.drawPeaks(steps, picked, yOf);
 		if (hasLane)
 			this.drawThrottling(steps, picked);
 	}
@@ -98,7 +104,8 @@ export class Chart {
 	 */
 	drawAxes(peak, floor) {
 		const step = gridStep(peak), count = Math.ceil(peak / step);
-		const yOf = (/** @type {number} */ rate) => floor - rate / (count * step) * (floor - TOP);
+		const yOf = (/** @type {number} */ rate) =>
+			floor - Math.min(rate / (count * step), 1) * (floor - TOP);
 
 		for (let i = 0; i <= count; i++) {
 			const y = yOf(i * step);
@@ -143,6 +150,25 @@ export class Chart {
 		for (const [name, colour] of colours)
 			stack(colour, step => step.loads.get(name)?.rate || 0);
 		stack(REST, (step, below) => Math.max(totalOf(step) - below, 0));
+	}
+
+	/**
+	 * Above each bar's average, or that of the picked containers, up to its busiest second. So a
+	 * spike is as high in a day as in a minute.
+	 * @param {Step[]} steps
+	 * @param {string[]} picked
+	 * @param {(rate: number) => number} yOf
+	 */
+	drawPeaks(steps, picked, yOf) {
+		const bars = steps.map(step => {
+			const average = !picked.length ? totalOf(step) :
+				picked.reduce((sum, name) => sum + (step.loads.get(name)?.rate || 0), 0);
+			const peak = peakOf([step], picked)?.rate || 0;
+
+			return peak > average ? this.bar(step, yOf(average), yOf(peak)) : "";
+		});
+
+		this.picture.append(shape("path", { class: "peaks", d: bars.join("") }));
 	}
 
 	/**

@@ -10,10 +10,13 @@ import { formatDuration, formatSpan, lengthOf } from "./time.js";
 const COPIED_MS = 1500;
 const MOST_NAME_CHIPS = 2;
 /** @type {Record<string, string>} */
-const BUTTON_OF_KEY = { "[": "earlier", "]": "later", "-": "wider", "+": "closer", "=": "closer" };
+const BUTTON_OF_KEY = {
+	"[": "earlier", "]": "later", "-": "wider", "+": "closer", "=": "closer", "s": "spike",
+};
 
 const spanButtons = [...byId("spans").querySelectorAll("button")];
 const eventMenu = /** @type {HTMLSelectElement} */ (byId("event"));
+const focusField = /** @type {HTMLInputElement} */ (byId("focus"));
 
 /** Browsers keep navigator.clipboard from a page on plain HTTP, unless it is on loopback. */
 function copyLink() {
@@ -37,7 +40,8 @@ function stepBack(page) {
 		page.toggleComparison();
 	} else {
 		page.change(page.state.baseline ? { baseline: null } :
-			page.state.names.length ? { names: [] } : { range: null, flame: "" });
+			page.state.names.length ? { names: [] } :
+			page.state.range ? { range: null, flame: "" } : { focus: "" });
 	}
 }
 
@@ -49,12 +53,14 @@ function type(page, event) {
 	const { key } = event;
 
 	if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey ||
-	    event.target === byId("filter") || event.target === eventMenu)
+	    event.target instanceof HTMLInputElement || event.target === eventMenu)
 		return;
 	if (key in BUTTON_OF_KEY)
 		byId(BUTTON_OF_KEY[key]).click();
 	else if (key === "/")
 		byId("filter").focus();
+	else if (key === "f")
+		focusField.focus();
 	else if (key === "Escape")
 		stepBack(page);
 	else if (key.startsWith("Arrow") && event.target === document.body)
@@ -73,6 +79,10 @@ export function connectControls(page) {
 	byId("wider").onclick = () => page.moveChart(0, 3);
 	byId("closer").onclick = () => page.zoomIn();
 	byId("filter").oninput = () => page.render();
+	focusField.onchange = () => page.change({ focus: focusField.value });
+	// The field's own way to clear it is no change until it is left.
+	focusField.oninput = () => focusField.value || page.change({ focus: "" });
+	byId("spike").onclick = () => page.chooseBusiestSecond();
 	byId("compare").onclick = () => page.toggleComparison();
 	byId("copy").onclick = copyLink;
 	byId("swap").onclick = () =>
@@ -86,7 +96,7 @@ export function connectControls(page) {
 
 /** @param {Page} page */
 function chipsOf(page) {
-	const { range, baseline, names } = page.state;
+	const { range, baseline, names, focus } = page.state;
 	/** @type {(kind: string, what: string, text: string|Node, undo: object) => HTMLElement} */
 	const chip = (kind, what, text, undo) => {
 		const button = element("button", `chip ${kind}`,
@@ -110,6 +120,7 @@ function chipsOf(page) {
 		range ? chip("range", baseline ? "After" : "Range", describe(range),
 			{ range: null, baseline: null, flame: "" }) : element("span", "muted", "No range yet"),
 		...names.length > MOST_NAME_CHIPS ? [allNames()] : names.map(nameChip),
+		focus && chip("name", "With", focus, { focus: "" }),
 		page.awaitsBaseline && element("b", "", "Now drag the range to compare with"),
 	].flatMap(each => each || []);
 }
@@ -137,7 +148,8 @@ export function showControls(page) {
 	enable("earlier", shown && extent && shown.since > extent.since);
 	enable("later", shown && extent && shown.until < extent.until);
 	enable("wider", shown && extent && (shown.since > extent.since || shown.until < extent.until));
-	enable("closer", page.usage && page.usage.steps.length > 2);
+	enable("closer", page.canZoomIn());
+	enable("spike", page.busiestSecond());
 	enable("compare", state.range);
 	enable("download", state.range);
 	byId("compare").setAttribute("aria-pressed", String(page.awaitsBaseline || !!state.baseline));
@@ -146,6 +158,9 @@ export function showControls(page) {
 	byId("swap").hidden = !state.range || !state.baseline;
 	keepingFocus(byId("chips"), () => byId("chips").replaceChildren(...chipsOf(page)));
 	byId("extent").textContent = extent ? `History of ${formatSpan(extent)}` : "";
+	// Not while it is as it was, or each poll would wipe what is being typed.
+	if (focusField.defaultValue !== state.focus)
+		focusField.value = focusField.defaultValue = state.focus;
 	showEvents(page);
 	showDownloads(state);
 }

@@ -28,7 +28,8 @@ export class Figures {
 
 	/** @param {import("./state.js").State} state */
 	async follow(state) {
-		const asked = JSON.stringify([state.range, state.baseline, state.isWall, state.event]);
+		const { range, baseline, isWall, event, focus } = state;
+		const asked = JSON.stringify([range, baseline, isWall, event, focus]);
 
 		if (asked === this.asked)
 			return;

@@ -2,8 +2,8 @@
 import { byId, element, showBeside } from "../flame/dom.js";
 import { totalOf } from "./chart.js";
 import { ownerLabel } from "./legend.js";
-import { formatSpan, join } from "./time.js";
-import { REST, busiestFirst, formatRate, formatThrottled } from "./usage.js";
+import { formatSecond, formatSpan, join, lengthOf } from "./time.js";
+import { REST, busiestFirst, formatRate, formatThrottled, peakOf } from "./usage.js";
 
 /** @typedef {import("./time.js").Span} Span */
 /** @typedef {import("./usage.js").Step} Step */
@@ -52,7 +52,7 @@ export class Gestures {
 	}
 
 	/**
-	 * The steps between two times, since a query takes whole intervals.
+	 * The steps between two times, as a range is made of whole bars.
 	 * @param {number} a
 	 * @param {number} b
 	 */
@@ -150,6 +150,7 @@ export class Gestures {
 		const picked = this.chooser.picked(), colours = usage.colours(picked);
 		const loads = usage.average(span);
 		const lost = usage.stepsIn(span).reduce((sum, step) => sum + step.lost, 0);
+		const peak = lengthOf(span) > 1 && peakOf(usage.stepsIn(span), picked);
 		const rows = busiestFirst(loads)
 			.sort((a, b) => Number(picked.includes(b[0])) - Number(picked.includes(a[0])))
 			.map(([name, { rate, throttled }]) => element("div", "",
@@ -164,6 +165,11 @@ export class Gestures {
 			...rows.slice(0, TOOLTIP_ROWS));
 		if (rows.length > TOOLTIP_ROWS)
 			tooltip.append(element("div", "muted", `and ${rows.length - TOOLTIP_ROWS} more`));
+		if (peak)
+			tooltip.append(element("div", "",
+				element("span", "swatch peaks"),
+				element("span", "label", `Busiest second, ${formatSecond(peak.time)}`),
+				element("span", "figure", formatRate(peak.rate))));
 		if (lost)
 			tooltip.append(element("div", "warning", `Samples lost: ${lost}`));
 		// Below the chart, so that it hides nothing that a drag is about to cover.

@@ -8,14 +8,20 @@ import { Gestures } from "./gestures.js";
 import { Legend } from "./legend.js";
 import { readState, writeState } from "./state.js";
 import { formatSpan, join, lengthOf, roundStep } from "./time.js";
-import { Usage } from "./usage.js";
+import { Usage, peakOf } from "./usage.js";
 import { Viewer, showNote } from "./viewer.js";
 
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./time.js").Span} Span */
 
 const MOST_STEPS = 360;
+const LEAST_CHART_S = 10;
 const POLL_MS = 15000;
+/** A chart of one function takes reading every stack, so it follows the history less closely. */
+const FOCUS_LAG_S = 60;
+/** The page has its own words for these, or a menu; and bars show which intervals are whole. */
+const NEEDLESS_WARNING =
+	/^($|no samples|no stack|leaving out .* another event|\d+ interval.* second)/;
 
 /** @type {(a: unknown, b: unknown) => boolean} */
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
@@ -27,6 +33,7 @@ export class Page {
 		this.extent = null;
 		/** @type {Usage|null} */
 		this.usage = null;
+		this.drawnUntil = 0; // where the history ended, within the chart, when that was fetched
 		/** @type {AbortController|null} */
 		this.fetching = null;
 		this.awaitsBaseline = false;
@@ -73,11 +80,14 @@ export class Page {
 		const old = this.chartSpan();
 		const isOtherSource =
 			state.isWall !== this.state.isWall || state.event !== this.state.event;
+		const isOtherChart = isOtherSource || state.focus !== this.state.focus;
 
 		this.state = state;
 		if (isOtherSource)
-			this.extent = this.usage = null;
-		if (isOtherSource || !same(old, this.chartSpan()))
+			this.extent = null;
+		if (isOtherChart)
+			this.usage = null;
+		if (isOtherChart || !same(old, this.chartSpan()))
 			this.load();
 		this.render();
 	}
@@ -93,6 +103,7 @@ export class Page {
 	/** @param {number} last */
 	showLatest(last) {
 		this.change({ last, chart: null });
+		this.load({ asksExtent: true });
 	}
 
 	/** @param {number} last */
@@ -110,11 +121,19 @@ export class Page {
 	moveChart(shift, scale, from = this.chartSpan()) {
 		if (!from || !this.extent)
 			return;
-		const length = Math.min(lengthOf(from) * scale, lengthOf(this.extent));
+		const length =
+			Math.min(Math.max(lengthOf(from) * scale, LEAST_CHART_S), lengthOf(this.extent));
 		const wanted = (from.since + from.until - length) / 2 + shift * length;
 		const since = Math.max(Math.min(wanted, this.extent.until - length), this.extent.since);
 
 		this.change({ chart: { since, until: since + length }, isHeld: false });
+	}
+
+	canZoomIn() {
+		const { usage } = this;
+
+		return Boolean(usage && usage.steps.length > 2 &&
+			Math.round(lengthOf(usage.span)) > LEAST_CHART_S);
 	}
 
 	zoomIn() {
@@ -148,6 +167,20 @@ export class Page {
 		this.change(changes);
 	}
 
+	/** In the range, or else in the chart; null if the range is no longer than that. */
+	busiestSecond() {
+		const { range, names } = this.state, usage = range ? this.figures.range : this.usage;
+
+		return usage && lengthOf(usage.span) > 1 ? peakOf(usage.steps, names) : null;
+	}
+
+	chooseBusiestSecond() {
+		const peak = this.busiestSecond();
+
+		if (peak)
+			this.choose({ since: peak.time, until: peak.time + 1 }, false);
+	}
+
 	toggleComparison() {
 		this.awaitsBaseline = !this.awaitsBaseline && !this.state.baseline;
 		this.change({ baseline: null });
@@ -171,10 +204,10 @@ export class Page {
 	/** It costs a listing of the directory, and the chart's files only once a step has passed. */
 	poll() {
 		if (!document.hidden && !this.fetching && !this.gestures.drag)
-			this.load(true);
+			this.load({ isPoll: true });
 	}
 
-	async load(isPoll = false) {
+	async load({ isPoll = false, asksExtent = false } = {}) {
 		this.fetching?.abort();
 		const { signal } = this.fetching = new AbortController();
 
@@ -182,7 +215,7 @@ export class Page {
 		if (!isPoll && !this.usage)
 			showNote("chart-note", "Reading the history…");
 		try {
-			if (isPoll || !this.extent)
+			if (isPoll || asksExtent || !this.extent)
 				this.extent = await fetchExtent(this.state, signal);
 			await this.loadUsage(signal, isPoll);
 		} catch (error) {
@@ -192,6 +225,8 @@ export class Page {
 			showNote("chart-note", "Cannot draw the chart", /** @type {Error} */ (error).message,
 				["Try again", () => this.load()]);
 		}
+		if (!this.usage)
+			byId("warning").hidden = true;
 		this.fetching = null;
 		this.figures.forgetFailure();
 		byId("chart").setAttribute("aria-busy", "false");
@@ -208,19 +243,28 @@ export class Page {
 				"The daemon writes to it at the end of each interval, and the chart will follow.");
 			return;
 		}
-		const step = roundStep(lengthOf(span) / MOST_STEPS);
+		const step = roundStep(lengthOf(span) / MOST_STEPS), { focus } = this.state;
+		const until = Math.min(span.until, this.extent.until);
 
-		if (isPoll && this.usage && Math.abs(span.until - this.usage.span.until) < step)
+		if (isPoll && this.usage &&
+		    Math.abs(until - this.drawnUntil) < Math.max(step, focus ? FOCUS_LAG_S : 0))
 			return;
 		const timeline = await fetchTimeline(this.state, span, step, signal);
 
 		this.usage = new Usage(timeline, span);
-		// The page has its own words for an empty range, and a menu for other events.
-		byId("warning").hidden = /^($|no samples|leaving out)/.test(timeline.warning);
+		this.drawnUntil = until;
+		byId("warning").hidden = NEEDLESS_WARNING.test(timeline.warning);
 		byId("warning").textContent = `Warning: ${timeline.warning}`;
-		showNote("chart-note", this.usage.steps.length ? "" : "Nothing was recorded then",
-			`The history has nothing of ${formatSpan(span)}.`,
-			["Show all of it", () => this.showLatest(Infinity)]);
+		if (!this.usage.steps.length)
+			showNote("chart-note", "Nothing was recorded then",
+				`The history has nothing of ${formatSpan(span)}.`,
+				["Show all of it", () => this.showLatest(Infinity)]);
+		else if (focus && !this.usage.names.length)
+			showNote("chart-note", "No function matches",
+				`No stack of ${formatSpan(span)} has a frame that matches ${focus}`,
+				["Show all stacks", () => this.change({ focus: "" })]);
+		else
+			showNote("chart-note");
 	}
 
 	drawChart() {

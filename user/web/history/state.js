@@ -1,4 +1,5 @@
 // The whole view, as the URL's fragment holds it.
+import { END_OF_TIME } from "./time.js";
 
 /** @typedef {import("./time.js").Span} Span */
 
@@ -12,18 +13,18 @@
  * @property {string[]} names None stands for all.
  * @property {boolean} isWall Of all threads, and not only of those on a CPU.
  * @property {string} event Or "" for the latest.
+ * @property {string} focus A pattern that some frame of a stack must match, or "".
  * @property {string} flame The flame graph's own fragment.
  */
 
 const DEFAULT_LAST_S = 3600;
-const END_OF_TIME_S = 2 ** 33;
 const SPANS = /** @type {const} */ (["chart", "range", "baseline"]);
 
 /** @param {string|null} text */
 function parseSpan(text) {
 	const [since, until] = (text || "").split("-").map(parseFloat);
 
-	return since < until && until < END_OF_TIME_S ? { since, until } : null;
+	return since < until && until < END_OF_TIME ? { since, until } : null;
 }
 
 /** @returns {State} */
@@ -41,6 +42,7 @@ export function readState() {
 		names: [...new Set(fields.getAll("name"))],
 		isWall: fields.has("wall"),
 		event: fields.get("event") || "",
+		focus: fields.get("focus") || "",
 		flame: fields.get("flame") || "",
 	};
 }
@@ -69,6 +71,8 @@ export function writeState(state, isStep) {
 		fields.set("wall", "1");
 	if (state.event)
 		fields.set("event", state.event);
+	if (state.focus)
+		fields.set("focus", state.focus);
 	if (state.flame)
 		fields.set("flame", state.flame);
 	const fragment = `#${String(fields).replace(/%2F/g, "/")}`;

@@ -2,9 +2,10 @@
 
 /** @typedef {{since: number, until: number}} Span */
 
+export const END_OF_TIME = 2 ** 33;
 const MINUTE = 60, HOUR = 3600, DAY = 86400;
 const ROUND_STEPS = [
-	0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30,
+	1, 2, 5, 10, 15, 30,
 	...[1, 2, 5, 10, 15, 30].map(count => count * MINUTE),
 	...[1, 2, 3, 6, 12].map(count => count * HOUR),
 ];
@@ -50,6 +51,11 @@ function formatDay(time) {
 const formatClock = (time, withSeconds) =>
 	dateOf(time).toTimeString().slice(0, withSeconds ? 8 : 5);
 
+/** @param {number} time */
+export function formatSecond(time) {
+	return formatClock(time, true);
+}
+
 /** @param {Span} span */
 export function formatSpan({ since, until }) {
 	const withSeconds = since % MINUTE >= 1 || until % MINUTE >= 1 || until - since < MINUTE;
@@ -86,7 +92,7 @@ export function formatDuration(seconds) {
  * @param {number} most
  */
 export function ticksOf(span, most) {
-	const step = roundStep(Math.max(lengthOf(span) / most, 1));
+	const step = roundStep(lengthOf(span) / most);
 	const ticks = [];
 	const first = Math.ceil((span.since + minutesEastOfUtc(span.since) * MINUTE) / step) * step;
 

@@ -3,13 +3,18 @@ import { overlap } from "./time.js";
 
 /** @typedef {import("./time.js").Span} Span */
 
+/** @typedef {{time: number, rate: number}} Peak The busiest second of some time. */
+
 /**
  * @typedef {object} Load
  * @property {number} rate CPUs or threads, or for an event that is no clock, samples a second.
  * @property {number} throttled Seconds held back, for each second.
+ * @property {Peak|null} [peak]
  */
 
-/** @typedef {Span & {seconds: number, lost: number, loads: Map<string, Load>}} Step */
+/**
+ * @typedef {Span & {seconds: number, lost: number, peak: Peak|null, loads: Map<string, Load>}} Step
+ */
 
 const NR_COLOURS = 8;
 export const REST = "rest";
@@ -29,6 +34,29 @@ export function busiestFirst(loads) {
 	return [...loads].sort((a, b) => b[1].rate - a[1].rate);
 }
 
+/**
+ * Null if there are no samples, or their seconds were not kept. A step of a second is its own.
+ * @type {(peaked: import("./api.js").Peaked, row: import("./api.js").Row, amount: number) =>
+ *     Peak|null}
+ */
+function readPeak({ peak_start: time, peak_cpus: cpus, peak_samples: samples }, row, amount) {
+	if (time !== undefined)
+		return { time, rate: Number(cpus ?? samples) };
+	return amount && row.end <= Math.floor(row.start) + 1 ?
+		{ time: Math.floor(row.start), rate: amount } : null;
+}
+
+/**
+ * Of all containers together, or of whichever of those picked was the busiest.
+ * @param {Step[]} steps
+ * @param {string[]} picked
+ */
+export function peakOf(steps, picked) {
+	return steps
+		.flatMap(step => picked.length ? picked.map(name => step.loads.get(name)?.peak) : step.peak)
+		.reduce((most, peak) => peak && peak.rate > (most?.rate || 0) ? peak : most, null) || null;
+}
+
 export class Usage {
 	/**
 	 * @param {import("./api.js").Timeline} timeline
@@ -36,6 +64,8 @@ export class Usage {
 	 */
 	constructor({ intervals, event, other_events: others = [] }, span) {
 		const isClock = intervals.every(row => row.cgroups.every(each => each.cpu_s !== null));
+		/** @param {import("./api.js").Cgroup} cgroup */
+		const amountOf = cgroup => isClock ? Number(cgroup.cpu_s) : cgroup.samples;
 
 		this.span = span;
 		this.event = event || "";
@@ -48,9 +78,11 @@ export class Usage {
 			until: row.end,
 			seconds: row.duration_s,
 			lost: row.lost,
+			peak: readPeak(row, row, row.cgroups.reduce((sum, each) => sum + amountOf(each), 0)),
 			loads: new Map(row.cgroups.map(each => [each.name, {
-				rate: (isClock ? Number(each.cpu_s) : each.samples) / row.duration_s,
+				rate: amountOf(each) / row.duration_s,
 				throttled: each.throttled_s / row.duration_s,
+				peak: readPeak(each, row, amountOf(each)),
 			}])),
 		}));
 		this.names = busiestFirst(this.average()).map(([name]) => name);
