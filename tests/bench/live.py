@@ -22,6 +22,7 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
+from bench import bpf
 from bench.meter import Meter
 from bench.table import Figures, Report, Runs
 from bench.workloads import WORKLOADS
@@ -64,6 +65,7 @@ class Screen:
 def measure(workload_name: str, hz: int, warm_up_s: float, seconds: float) -> dict[str, Figures]:
     with contextlib.ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=OUTPUT)))
+        stack.enter_context(bpf.timing_programs())
         sandbox = stack.enter_context(Cgroup())
         workload = WORKLOADS[workload_name](sandbox, directory)
         stack.enter_context(workload.running())

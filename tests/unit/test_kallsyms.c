@@ -52,6 +52,28 @@ TEST(kallsyms_names_code_and_nothing_else)
 	assert_int_equal(symbols[ARRAY_SIZE(cases) - 1].start, 0x9000);
 }
 
+TEST(table_of_kallsyms_answers_as_one_pass_does)
+{
+	scoped(kallsyms_table_free) struct kallsyms_table table = { 0 };
+	scoped(fclose_p) FILE *file = open_text(listing);
+
+	kallsyms_table_read(&table, file);
+	for (uint64_t address = 0; address < 0xa000; address += 0x80) {
+		struct kernel_symbol passed = { address }, kept = { address };
+
+		rewind(file);
+		kallsyms_find(file, &passed, 1);
+		kallsyms_table_find(&table, &kept, 1);
+		assert_int_equal(kept.start, passed.start);
+		assert_string_equal(kept.name ?: "", passed.name ?: "");
+		assert_string_equal(kept.module ?: "", passed.module ?: "");
+		free(passed.name);
+		free(passed.module);
+		free(kept.name);
+		free(kept.module);
+	}
+}
+
 static bool is_hidden(const char *text)
 {
 	scoped(fclose_p) FILE *file = open_text(text);

@@ -18,7 +18,7 @@ static volatile sig_atomic_t compresses;
 
 static void change_mood(int number)
 {
-	compresses = !compresses;
+	compresses ^= number == SIGUSR1;
 }
 
 static FRAME void scan(unsigned long rounds)
@@ -54,11 +54,11 @@ static FRAME void serve(void)
 	}
 }
 
-static FRAME void *doze(void *unused)
+static FRAME void *doze(void *argument)
 {
 	for (;;)
 		pause();
-	return NULL;
+	return argument;
 }
 
 int main(int argc, char **argv)

@@ -179,7 +179,9 @@ static void run_until_end(struct capture *capture, uint64_t start_ns)
 			show_progress(capture, now_ns - start_ns);
 
 		next_ns = instrument->run(instrument->self);
-		next_ns = MIN(MIN(next_ns, end_ns), MIN(MIN(progress_ns, preload_ns), check_ns));
+		next_ns = MIN(MIN(next_ns, end_ns), MIN(progress_ns, preload_ns));
+		if (!capture->wakes_itself)
+			next_ns = MIN(next_ns, check_ns);
 		poll(fds, ARRAY_SIZE(fds), clock_ms_until(next_ns));
 		if (fds[1].revents)
 			read_signals(capture);

@@ -22,7 +22,8 @@ struct capture {
 	struct command *command; /* held; NULL if there is none */
 	uint64_t duration_ns;	 /* 0 for none */
 	bool is_quiet;		 /* it shows no progress, even on a terminal */
-	bool is_done;		 /* the instrument may set it, to end the loop */
+	bool wakes_itself; /* each second or so, which is often enough to see the processes end */
+	bool is_done;	   /* the instrument may set it, to end the loop */
 	int signal_fd;
 	int signal; /* that ended it, or 0 */
 	bool signal_reached_command;

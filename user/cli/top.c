@@ -190,7 +190,7 @@ static int prepare(struct top *top)
 	if (err)
 		return err;
 	top->capture.duration_ns = top->options.duration_ns;
-	top->capture.is_quiet = true;
+	top->capture.is_quiet = top->capture.wakes_itself = true;
 	top->capture.instrument = (struct instrument){
 		top,	  is_batch ? sampler_fd(top->sampler) : top->session.epoll_fd,
 		start,	  run,

@@ -11,6 +11,7 @@
 #define DEFAULT_ROWS 20
 #define MIN_INTERVAL_NS (100 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_S)
+#define MAX_LIVE_INTERVAL_NS (30 * NS_PER_S)
 
 const char top_help[] =
 	"Usage: agent top [TARGET] [OPTIONS] [-- COMMAND...]\n"
@@ -109,6 +110,15 @@ static int check_wall(const struct top_options *options)
 					wall->wants_wall ? "--wall" : "--off-cpu");
 }
 
+/* The set of stacks is emptied at each refresh, which takes the longer the larger it is. */
+static uint64_t stacks_in_interval(const struct sampler_settings *settings)
+{
+	uint64_t samples = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1) * settings->frequency_hz *
+			   (settings->interval_ns / NS_PER_S + 1);
+
+	return MIN(MAX(2 * samples, 1024), 65536);
+}
+
 int top_options_parse(int argc, char **argv, struct top_options *options)
 {
 	struct sampler_settings *settings = &options->settings;
@@ -126,6 +136,7 @@ int top_options_parse(int argc, char **argv, struct top_options *options)
 	options->nr_rows = DEFAULT_ROWS;
 	settings->interval_ns = NS_PER_S;
 	settings->groups = &usual_groups;
+	settings->limits.stacks = 0;
 	settings->limits.profile_nodes = MAX_CHOSEN_NODES;
 
 	end = arguments_parse("agent top", argc, argv, tables, ARRAY_SIZE(tables));
@@ -137,6 +148,8 @@ int top_options_parse(int argc, char **argv, struct top_options *options)
 	err = sampling_options_finish(&options->sampling);
 	err = err ?: target_options_check_thread(&options->target) ?: check_wall(options);
 	settings->wall.period_ns = settings->period;
+	settings->is_live = settings->interval_ns <= MAX_LIVE_INTERVAL_NS;
+	settings->limits.stacks = settings->limits.stacks ?: stacks_in_interval(settings);
 	if (err || end == argc)
 		return err;
 	return target_options_take_command(&options->target, argv + end, "agent top");

@@ -4,13 +4,19 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "symbols/kallsyms.h"
+#include "base/hash.h"
 
 #define KALLSYMS "/proc/kallsyms"
 #define MAX_BPF_FUNCTIONS 256
 #define MAX_UNREAD_NS (5 * NS_PER_MS)
 
-typedef VEC(struct kernel_extent) extent_vec;
+/* A module or a function of BPF. Another may later be loaded at the same place. */
+struct loaded_code {
+	uint64_t start;
+	uint64_t size;
+	uint64_t identity;
+};
+typedef VEC(struct loaded_code) extent_vec;
 
 bool kernel_names_are_hidden(void)
 {
@@ -61,8 +67,8 @@ static void add_module_extents(extent_vec *extents)
 		const char *size = strchr(line, ' '), *address = strstr(line, " 0x");
 
 		if (size && address)
-			vec_push(extents,
-				 { strtoull(address, NULL, 16), strtoull(size, NULL, 10) });
+			vec_push(extents, { strtoull(address, NULL, 16), strtoull(size, NULL, 10),
+					    hash_bytes(line, size - line) });
 	}
 }
 
@@ -82,7 +88,7 @@ static void add_bpf_extents(extent_vec *extents)
 		if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){ sizeof(info) }))
 			continue;
 		for (size_t i = 0; i < MIN(info.nr_jited_ksyms, MAX_BPF_FUNCTIONS); i++)
-			vec_push(extents, { starts[i], sizes[i] });
+			vec_push(extents, { starts[i], sizes[i], id });
 	}
 }
 
@@ -120,7 +126,11 @@ static ssize_t read_beside_backend(void *cookie, char *to, size_t size)
 	return read(file->fd, to, size);
 }
 
-static void find_symbols(struct kernel_source source, struct kernel_symbol *symbols, size_t count)
+typedef VEC(struct kernel_symbol) symbol_vec;
+
+/* Answers the questions, or else fills the table. */
+static void read_kallsyms(struct kernel_source source, symbol_vec *symbols,
+			  struct kallsyms_table *table)
 {
 	scoped(close_p) int fd = open(KALLSYMS, O_RDONLY | O_CLOEXEC);
 	struct slow_file file = { source, 0, fd };
@@ -128,13 +138,53 @@ static void find_symbols(struct kernel_source source, struct kernel_symbol *symb
 		fd < 0 ? NULL
 		       : fopencookie(&file, "r", (cookie_io_functions_t){ read_beside_backend });
 
-	if (kallsyms)
-		kallsyms_find(kallsyms, symbols, count);
+	if (kallsyms && symbols)
+		kallsyms_find(kallsyms, symbols->items, symbols->count);
+	else if (kallsyms)
+		kallsyms_table_read(table, kallsyms);
 }
 
-void kernel_names_read(struct kernel_source source, struct raw_samples *raw)
+static void list_loaded_code(struct kernel_source source, extent_vec *extents)
 {
-	scoped(vec_free) VEC(struct kernel_symbol) symbols = { 0 };
+	add_module_extents(extents);
+	if (source.may_use_bpf)
+		add_bpf_extents(extents);
+}
+
+/* The kernel's own code never moves, so only an address beyond it can make the table out of date.
+ */
+static bool is_all_built_in(const symbol_vec *symbols)
+{
+	vec_for_each(symbol, symbols)
+		if (!symbol->name || symbol->module)
+			return false;
+	return true;
+}
+
+static void find_in_table(struct kernel_source source, struct kernel_table *table,
+			  symbol_vec *symbols, extent_vec *extents)
+{
+	uint64_t loaded_hash;
+
+	kallsyms_table_find(&table->symbols, symbols->items, symbols->count);
+	if (is_all_built_in(symbols))
+		return;
+	list_loaded_code(source, extents);
+	loaded_hash = extents->count
+			      ? hash_bytes(extents->items, extents->count * sizeof(*extents->items))
+			      : 0;
+	if (table->symbols.entries.count && loaded_hash == table->loaded_hash)
+		return;
+	kallsyms_table_free(&table->symbols);
+	read_kallsyms(source, NULL, &table->symbols);
+	table->loaded_hash = loaded_hash;
+	kallsyms_table_find(&table->symbols, symbols->items, symbols->count);
+}
+
+void kernel_names_read(struct kernel_source source, struct raw_samples *raw,
+		       struct kernel_table *kept)
+{
+	scoped(vec_free) symbol_vec symbols = { 0 };
 	scoped(vec_free) extent_vec extents = { 0 };
 
 	map_for_each(struct raw_frame, frame, &raw->frames)
@@ -143,10 +193,12 @@ void kernel_names_read(struct kernel_source source, struct raw_samples *raw)
 	if (!symbols.count)
 		return;
 	vec_sort(&symbols, compare_addresses);
-	find_symbols(source, symbols.items, symbols.count);
-	add_module_extents(&extents);
-	if (source.may_use_bpf)
-		add_bpf_extents(&extents);
+	if (kept) {
+		find_in_table(source, kept, &symbols, &extents);
+	} else {
+		read_kallsyms(source, &symbols, NULL);
+		list_loaded_code(source, &extents);
+	}
 
 	vec_for_each(symbol, &symbols) {
 		struct frame key = { CODE_KERNEL, symbol->address };

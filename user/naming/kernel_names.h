@@ -2,6 +2,7 @@
 #pragma once
 
 #include "naming/raw_samples.h"
+#include "symbols/kallsyms.h"
 
 /* What naming the kernel's frames needs of a backend. */
 struct kernel_source {
@@ -31,5 +32,16 @@ bool kernel_names_are_hidden(void);
  */
 void kernel_names_ask(struct kernel_source source, struct raw_samples *raw);
 
-/* Names the kernel frames that are left, with one pass over /proc/kallsyms if there are any. */
-void kernel_names_read(struct kernel_source source, struct raw_samples *raw);
+/* /proc/kallsyms, as it was while just these modules and BPF programs were loaded. */
+struct kernel_table {
+	struct kallsyms_table symbols;
+	uint64_t loaded_hash;
+};
+
+/*
+ * Names the kernel frames that are left, if there are any, with one pass over /proc/kallsyms.
+ * Unless `kept` is NULL it takes them from there, and reads the file only if that is empty or out
+ * of date.
+ */
+void kernel_names_read(struct kernel_source source, struct raw_samples *raw,
+		       struct kernel_table *kept);

@@ -5,6 +5,7 @@
 /* After this many failures in a row, each file gets one try, so that the interval can end. */
 #define MAX_PAUSES 3
 #define KILLS_TO_DROP_DETAILS 2 /* libdw may need more memory than the agent's cgroup has */
+#define RESTS_OF_KEPT_NAMER 300
 
 void name_lookup_init(struct name_lookup *lookup, struct name_settings settings, int epoll_fd,
 		      size_t max_cache_bytes)
@@ -32,7 +33,8 @@ static void keep_to_limit(struct name_lookup *lookup)
 
 void name_lookup_rest(struct name_lookup *lookup)
 {
-	worker_stop(&lookup->namer.worker);
+	if (!lookup->keeps_namer || ++lookup->nr_rests % RESTS_OF_KEPT_NAMER == 0)
+		worker_stop(&lookup->namer.worker);
 	keep_to_limit(lookup);
 	lookup->is_asking = false;
 	lookup->pause = (struct backoff){ 0 };

@@ -11,6 +11,8 @@ struct name_lookup {
 	struct name_cache cache;
 	size_t max_cache_bytes;
 	struct namer namer;
+	bool keeps_namer; /* the caller may set it, where starting one would be most of the cost */
+	unsigned int nr_rests;
 	bool is_asking;
 	struct names_key asked;
 	unsigned int nr_kills; /* of the namer, over this file */
@@ -30,5 +32,6 @@ void name_lookup_free(struct name_lookup *lookup);
 uint64_t name_lookup_run(struct name_lookup *lookup, struct code_file *file, const u64_vec *offsets,
 			 struct names_key *ret);
 
-/* When there are no more files for now. Ends the namer, whose memory is better given back. */
+/* When there are no more files for now. Ends the namer, whose memory is better given back; with
+ * keeps_namer, only now and then. */
 void name_lookup_rest(struct name_lookup *lookup);

@@ -22,3 +22,16 @@ void kallsyms_find(FILE *kallsyms, struct kernel_symbol *symbols, size_t count);
 
 /* Reads on to that symbol. 0 if it is not there. */
 uint64_t kallsyms_next_address_of(FILE *kallsyms, const char *name);
+
+/* For a caller that asks again and again. It takes some megabytes. A zeroed one is empty. */
+struct kallsyms_table {
+	VEC(struct kallsyms_entry) entries;
+	char_vec strings;
+};
+
+void kallsyms_table_read(struct kallsyms_table *table, FILE *kallsyms);
+void kallsyms_table_free(struct kallsyms_table *table);
+
+/* As kallsyms_find(). */
+void kallsyms_table_find(const struct kallsyms_table *table, struct kernel_symbol *symbols,
+			 size_t count);

@@ -165,21 +165,28 @@ static void follow(struct view *view, const char *text, enum role role)
 	view->followed_role = role;
 }
 
-static void move_cursor(struct view *view, enum key key)
+/* False if it is no key that moves. */
+static bool move_among_functions(struct view *view, enum key key)
 {
-	struct scroll *scroll = &view->scrolls[view->focus];
+	struct scroll *scroll = &view->scrolls[PANE_FUNCTIONS];
 	const struct function_row *row;
 
-	if (view->focus == PANE_CONTAINERS) {
-		if (move(scroll, view->containers.count, key))
-			replace(chosen_name(view), view->containers.items[scroll->position].name);
-		return;
-	}
 	if (!move(scroll, view->functions.rows.count, key))
-		return;
+		return false;
 	row = function_at_cursor(view);
 	if (row)
 		follow(view, scroll->position || view->trail.count ? row->text : NULL, row->role);
+	return true;
+}
+
+static void move_cursor(struct view *view, enum key key)
+{
+	struct scroll *scroll = &view->scrolls[PANE_CONTAINERS];
+
+	if (view->focus == PANE_FUNCTIONS)
+		move_among_functions(view, key);
+	else if (move(scroll, view->containers.count, key))
+		replace(chosen_name(view), view->containers.items[scroll->position].name);
 }
 
 static void open_function(struct view *view)
@@ -338,7 +345,10 @@ enum request view_press(struct view *view, enum key key)
 	view_set_notice(view, NULL);
 	if (view->is_typing)
 		type(view, key);
-	else if (!press_for_page(view, key))
+	else if (press_for_page(view, key) ||
+		 (view->focus == PANE_FUNCTIONS && move_among_functions(view, key)))
+		return REQUEST_NONE; /* a key that is held down should not add up the tables anew */
+	else
 		request = press_for_tables(view, key);
 	view_update(view);
 	return request;

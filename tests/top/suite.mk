@@ -1,0 +1,2 @@
+OWN_PARTS += top
+FULL_top = tests/top
