@@ -1,5 +1,6 @@
 """`agent top` in a real terminal."""
 
+import json
 import os
 import re
 import signal
@@ -11,6 +12,7 @@ from containers.limits import Limit, twins_removed
 from lib.wait import wait_until
 
 QUICK = "--interval", "200ms", "-F", 999
+FUNCTIONS = {"parse", "render", "scan", "spin"}
 CLOCK = r"\A (\d\d:\d\d:\d\d) "
 # Where the functions' titles are followed by this one.
 FIRST = r"FUNCTION.*\n.* {}$"
@@ -20,6 +22,11 @@ CURSOR = r"^>.* {}$"
 def share(screen, name, column=0):
     (line,) = re.findall(rf"^.*% .* {name}$", screen, re.M)
     return float(re.findall(r"([\d.]+)%", line)[column])
+
+
+def names_in(page):
+    data = re.search(r'id="profile" type="application/json">(.*?)</script>', page.read_text(), re.S)
+    return set(json.loads(data[1])["names"].split(";"))
 
 
 def samples_since_start(tmux):
@@ -47,12 +54,15 @@ def choose_and_open(tmux, web, db):
     assert screen.index(web) < screen.index(db)
     tmux.press("Tab", "End")
     tmux.wait_for(rf"FUNCTION in {db}.*\n.* spin$", absent=" scan$")
+    tmux.press("f")
+    tmux.wait_for("Wrote")
+    assert names_in(*tmux.directory.glob("*.html")) & FUNCTIONS == {"spin"}
     tmux.press("Up")
     tmux.wait_for(rf"FUNCTION in {web}.*\n.* scan$", absent=" spin$")
     tmux.press("Enter", "j")
     tmux.wait_for(rf"PROCESS in {web}.*\n.*\n>.* moods\n.*FUNCTION in moods")
     tmux.press("Left", "Tab", "a")
-    tmux.wait_for(r"^ (\d{3,}) samples, 0 incomplete, 0 lost  \[10 intervals\]", absent="PROCESS")
+    tmux.wait_for(r"^ (\d{3,}) samples, 0 incomplete, 0 lost .*\[10 intervals\]", absent="PROCESS")
 
     tmux.press("Enter")
     screen = tmux.wait_for(r"from render\n.*from parse\n>.* scan\n.*in its own code")
@@ -71,9 +81,7 @@ def sort_search_and_save(tmux):
     tmux.wait_for(r"\*SELF.*\n>.* render\n(\n|.*_\[k\]\n)+ Search: REN")
     tmux.press("Enter", "f")
     name = re.findall(r"Wrote (\S+)", tmux.wait_for(r"^ Wrote profile-.*\.html$"))[0]
-    page = (tmux.directory / name).read_text()
-    assert '"render"' in page and '"scan"' in page
-    assert '"parse"' not in page and '"spin"' not in page
+    assert names_in(tmux.directory / name) & FUNCTIONS == {"render", "scan"}
     tmux.press("Escape")
     tmux.wait_for(FIRST.format("scan"))
     return name
@@ -99,7 +107,7 @@ def switch_to_wall_time(tmux):
 
     assert not visitors()
     tmux.press("w")
-    screen = tmux.wait_for(r"Wall time(?s:.*) other +pause$")
+    screen = tmux.wait_for(r"Wall time(?s:.*)% +5% .*-db  idler$(?s:.*) other +pause$")
     assert 25 < share(screen, "pause") < 75 and visitors()
     tmux.press("i")
     tmux.wait_for(r"\[no idle\](?s:.*) scan$", absent=r" pause$")
@@ -237,7 +245,7 @@ def test_no_color(tmux, cgroup, moods, variable, has_colors):
     cgroup.warm(moods)
     tmux.start("--cgroup", cgroup.path, *QUICK, before=f"{variable} TERM=unheard-of")
     tmux.wait_for(CURSOR.format("scan"))
-    assert bool(re.search(r"\x1b\[(\d+;)*[34][0-8]\b", tmux.text("-e"))) == has_colors
+    assert bool(re.search(r"\x1b\[(\d+;)*[34][0-8][;m]", tmux.text("-e"))) == has_colors
 
 
 @pytest.mark.full

@@ -143,8 +143,6 @@ static void add_accounting(struct accounting *sum, const struct accounting *olde
 	sum->kernel_only += older->kernel_only;
 	accounting_add_reasons(&sum->lost, &older->lost);
 	accounting_add_reasons(&sum->incomplete, &older->incomplete);
-	vec_for_each(cgroup, &older->throttled)
-		accounting_add_throttled(sum, cgroup);
 }
 
 struct recording recent_choose(const struct recent *recent, const struct choice *choice)
@@ -153,12 +151,15 @@ struct recording recent_choose(const struct recent *recent, const struct choice 
 	bool is_kept[NR_CODE_KINDS];
 
 	for (size_t i = 0, count = recent_covered(recent, choice); i < count; i++) {
-		const struct recording *recording =
-			&recent->intervals.items[i].recordings[choice->clock];
+		const struct recording *recordings = recent->intervals.items[i].recordings;
 
-		add_accounting(&sum.accounting, &recording->accounting);
-		add_stacks(&sum, recording->profile, choice);
+		add_accounting(&sum.accounting, &recordings[choice->clock].accounting);
+		add_stacks(&sum, recordings[choice->clock].profile, choice);
+		vec_for_each(cgroup, &recordings[CLOCK_CPU].accounting.throttled)
+			accounting_add_throttled(&sum.accounting, cgroup);
 	}
+	if (choice->hides_running && choice->clock == CLOCK_WALL)
+		strcpy(sum.accounting.type.name, EVENT_OFF_CPU);
 	accounting_sort_throttled(&sum.accounting);
 	for (unsigned int kind = 0; kind < NR_CODE_KINDS; kind++)
 		is_kept[kind] = kind != CODE_KIND_KERNEL;

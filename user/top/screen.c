@@ -39,7 +39,7 @@ static void draw_heading(struct canvas *canvas, const struct view *view)
 			     (double)accounting->duration_ns / NS_PER_S);
 	if (sample_type_is_time(type))
 		canvas_print(canvas, STYLE_PLAIN, " at %g Hz", type->frequency_hz);
-	canvas_text(canvas, STYLE_PLAIN, " of ");
+	canvas_text(canvas, STYLE_PLAIN, ": ");
 	canvas_tail(canvas, STYLE_STRONG, view->subject);
 }
 

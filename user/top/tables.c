@@ -15,6 +15,7 @@
 #define RATE_WIDTH 8
 #define STATE_WIDTH 10
 #define BAR_WIDTH 12
+#define LEAST_FULL_TREND 0.1 /* CPUs; or a few stray samples would look like a peak */
 
 static bool has(const struct canvas *canvas, int columns)
 {
@@ -105,21 +106,21 @@ static int trend_width(const struct canvas *canvas)
 	return has(canvas, COLUMNS_FOR_WIDE_FIELDS) ? MAX_TREND : MAX_TREND / 3;
 }
 
-/* Each row has its own scale, but is not full below one CPU. */
-static void draw_trend(struct canvas *canvas, const struct container_row *row)
+/* All rows have the scale of their sum. */
+static void draw_trend(struct canvas *canvas, const struct container_row *row,
+		       const struct container_row *sum)
 {
 	int width = trend_width(canvas);
-	double peak = 1;
+	double peak = LEAST_FULL_TREND;
 
 	for (int age = 0; age < width; age++)
-		peak = MAX(peak, row->trend[age]);
+		peak = MAX(peak, sum->trend[age]);
 	canvas_skip(canvas, width ? 2 : 0);
 	for (int age = width; age--;)
 		canvas_level(canvas, STYLE_GOOD, row->trend[age] / peak);
 }
 
-static void draw_container_name(struct canvas *canvas, const struct view *view,
-				const struct container_row *row)
+static void draw_container_name(struct canvas *canvas, const struct container_row *row)
 {
 	const char *separator = "  ";
 
@@ -164,8 +165,8 @@ void tables_draw_containers(struct canvas *canvas, const struct view *view, stru
 				     100 * row->throttled_share, 100 * row->limit_cpus);
 		else if (has_throttling)
 			canvas_print(canvas, STYLE_FAINT, "%11s %6s", "-", "-");
-		draw_trend(canvas, row);
-		draw_container_name(canvas, view, row);
+		draw_trend(canvas, row, view->containers.items);
+		draw_container_name(canvas, row);
 	}
 }
 
