@@ -17,6 +17,8 @@ FUZZ_PRODUCT = $(patsubst %.c,build/fuzz/%.o, \
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_process.o build/fuzz/tests/unit/made_up_v8.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_php.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_hotspot.o
+FUZZ_TARGETS += top
+FUZZ_PRODUCT += $(patsubst %.c,build/fuzz/%.o,$(call in_folders,top))
 FUZZ_OBJECTS = $(FUZZ_PRODUCT) $(patsubst %.c,build/fuzz/%.o,$(wildcard tests/fuzz/*.c))
 
 .PHONY: fuzz test-fuzz fuzz-programs $(FUZZ_TARGETS:%=fuzz-%)

@@ -59,6 +59,7 @@ struct sampler_settings {
 	bool preloads;	      /* the files of running processes, before the first sample */
 	uint64_t interval_ns; /* a daemon's, which drains less often while nothing is new; else 0 */
 	uint64_t time_step_ns; /* to which the times of samples are kept; 0 for no times */
+	bool is_live; /* intervals are so short that what names frames is kept between them */
 	struct name_settings names;
 	char *const *debug_dirs;	    /* ends in NULL */
 	const struct fetch_settings *fetch; /* NULL if no debuginfod server is named */

@@ -27,6 +27,7 @@ struct sampler {
 	struct drain_loop loop;
 	struct backend *backend; /* the loop's */
 	struct user_names user_names;
+	struct kernel_table kernel_table;
 	struct aggregator aggregator;
 	struct aggregator beside; /* of the second profile; its profile is NULL if there is none */
 	struct accounting beside_accounting;
@@ -94,7 +95,8 @@ static void name_and_add(struct sampler *sampler, struct raw_samples *raw)
 
 	if (!loop->kernel_is_hidden) {
 		kernel_names_ask(drain_loop_kernel_source(loop), raw);
-		kernel_names_read(drain_loop_kernel_source(loop), raw);
+		kernel_names_read(drain_loop_kernel_source(loop), raw,
+				  sampler->settings->is_live ? &sampler->kernel_table : NULL);
 	}
 	cgroup_sets_hurry(loop->cgroup_sets, loop->has_stopped);
 	user_names_begin(&sampler->user_names, raw);
@@ -305,6 +307,7 @@ int sampler_new(const struct sampler_settings *settings, struct sampler **ret)
 	/* A capture names its frames once, as a rule, and so has no use for a cache. */
 	user_names_init(&sampler->user_names, loop->files, settings->names, loop->epoll_fd,
 			settings->interval_ns ? settings->limits.raw_bytes / 8 : 0);
+	sampler->user_names.lookup.keeps_namer = settings->is_live;
 	preload_targets(sampler);
 	if (settings->limits.memory_bytes)
 		set_name_room(sampler);
@@ -317,6 +320,7 @@ void sampler_free(struct sampler *sampler)
 	if (!sampler)
 		return;
 	user_names_free(&sampler->user_names);
+	kallsyms_table_free(&sampler->kernel_table.symbols);
 	drain_loop_free(&sampler->loop);
 	profile_free(sampler->aggregator.profile);
 	aggregator_free(&sampler->aggregator);

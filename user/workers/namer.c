@@ -137,8 +137,9 @@ static int start(struct namer *namer)
 {
 	int err = worker_start(&namer->worker, NAMER_ROLE, -1, NULL);
 
+	/* By edge, or one that dies between two questions would wake the agent without end. */
 	if (!err && epoll_ctl(namer->epoll_fd, EPOLL_CTL_ADD, namer->worker.socket,
-			      &(struct epoll_event){ .events = EPOLLIN }))
+			      &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
 		return -errno;
 	return err;
 }
