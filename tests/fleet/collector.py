@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ class Collector(Peer):
         super().__init__(program, home, directory, self._port)
 
     def start(self, **http_settings: object) -> None:
-        http = {"endpoint": f"{LOOPBACK}:{self._port}", **http_settings}
+        http: dict[str, object] = {"endpoint": f"{LOOPBACK}:{self._port}", **http_settings}
         configuration = {
             "receivers": {"otlp": {"protocols": {"http": http}}},
             "exporters": {"file": {"path": "profiles.json", "append": True}},
@@ -35,8 +35,7 @@ class Collector(Peer):
         for line in (self._directory / "profiles.json").read_text().splitlines():
             request = json.loads(line)
             for each in request.get("resourceProfiles", []):
-                pairs = each["resource"]["attributes"]
-                resource = {pair["key"]: pair["value"]["stringValue"] for pair in pairs}
+                resource = _resolve(request["dictionary"], each["resource"]["attributes"])
                 for scope in each["scopeProfiles"]:
                     for profile in scope["profiles"]:
                         yield request["dictionary"], resource, profile
@@ -57,10 +56,19 @@ class Collector(Peer):
         return stacks, all_frames
 
 
+def _resolve(tables: Any, pairs: Iterable[Any]) -> defaultdict[str, str]:
+    def text(message: Any, name: str) -> str:
+        """It may be in place, or in the table of strings."""
+        return str(message.get(name) or tables["stringTable"][message[f"{name}Strindex"]])
+
+    return defaultdict(
+        str, {text(each, "key"): text(each["value"], "stringValue") for each in pairs}
+    )
+
+
 def _attributes(tables: Any, message: Any) -> defaultdict[str, str]:
-    pairs = (tables["attributeTable"][each] for each in message.get("attributeIndices", []))
-    texts = tables["stringTable"]
-    return defaultdict(str, {texts[p["keyStrindex"]]: p["value"]["stringValue"] for p in pairs})
+    indexes = message.get("attributeIndices", [])
+    return _resolve(tables, (tables["attributeTable"][each] for each in indexes))
 
 
 def _frames(tables: Any, stack: int) -> list[otlp.Frame]:

@@ -3,11 +3,12 @@
 import ctypes
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from history.commands import Daemon
+from history.commands import Daemon, query
 from lib.cgroup import Cgroup
 from lib.wait import wait_until
 
@@ -25,6 +26,13 @@ def with_files(files: Mapping[str, Path]) -> Callable[[], None]:
             assert libc.mount(bytes(file), place.encode(), None, MS_BIND, None) == 0
 
     return enter
+
+
+def wall_stacks(history: Path) -> Counter[str]:
+    """Of the last hour, with the frames that say what a thread waited for."""
+    folded, _ = query(history, "--wall", "--since", "1h")
+    lines = (line.rpartition(" ") for line in folded.decode().splitlines())
+    return Counter({stack: int(count) for stack, _, count in lines})
 
 
 class Pusher(Daemon):

@@ -6,10 +6,10 @@ import pytest
 
 from fleet.collector import Collector
 from fleet.otlp import Frame
-from fleet.pushing import Pusher
+from fleet.pushing import Pusher, wall_stacks
 from fleet.test_push import without_endings
 from fleet.written import large_containers, many_containers, write_interval
-from history import commands, stored
+from history import stored
 from lib.build import build
 from lib.wait import wait_until
 
@@ -41,7 +41,7 @@ def test_stacks_of_cpu_and_wall_time_outlast_a_restart(collector, launch, histor
     running.wait_for_intervals(2)
     running.wait_until_pushed()
     kept = {"cpu": stored.sum_of(running.stop())}
-    kept["wall"] = commands.stacks(history, "--wall", "--since", "1h")
+    kept["wall"] = wall_stacks(history)
     collector.stop()
 
     stacks, frames = collector.written()

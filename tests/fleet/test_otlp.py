@@ -1,6 +1,8 @@
 """--otlp sends what the history has, and heeds the protocol's replies."""
 
 import socket
+import time
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -8,7 +10,7 @@ from containers.host import Pod
 from fleet import otlp
 from fleet.certificates import Authority
 from fleet.otlp import Frame, stacks_in
-from fleet.pushing import Pusher
+from fleet.pushing import Pusher, wall_stacks
 from fleet.servers import Answer, Receiver
 from fleet.test_push import without_endings
 from fleet.written import PERIOD_NS, large_containers, many_containers, write_interval
@@ -67,6 +69,26 @@ def test_each_container_is_a_resource_with_the_stacks_of_the_history(
         assert request.exported[0].types == ["samples:count", "cpu:nanoseconds"]
     assert len({each.id for each in receiver.exported}) == len(receiver.exported)
     assert not running.warnings
+
+
+def test_each_sample_has_the_second_in_which_it_was_taken(exporter, cgroup, spinner, receiver):
+    running = exporter(receiver.url, "--interval", "1d", "--push-max-age", "2d")
+    running.wait_for_sampling()
+    began_s = int(time.time())
+    while time.time() < began_s + 1.2:
+        cgroup.run(spinner, 0.1)
+    ended_s = int(time.time())
+    running.stop()
+
+    seconds = defaultdict(Counter)
+    for sent in receiver.exported:
+        for (stack, time_ns), count in sent.times.items():
+            assert time_ns % 10**9 == 0 or time_ns == sent.time_ns
+            seconds[time_ns // 10**9][f"{cgroup.name};{stack}"] += count
+    assert len(seconds) > 1 and began_s <= min(seconds) and max(seconds) <= ended_s
+    for second, stacks in seconds.items():
+        exactly = "--exact", "--since", second, "--until", second + 1
+        assert stacks == without_endings(stacks_of(running.history, *exactly))
 
 
 def test_frames_have_their_types_files_and_inlined_calls(exporter, history, receiver):
@@ -182,9 +204,28 @@ def test_wall_profile_is_sent_beside_that_of_cpu_time(exporter, cgroup, spinner,
         for kind in ("cpu", "wall")
     )
     assert cpu.total() == stored.sum_of(stored.read_all(running.history)).total() > 0
-    assert wall.total() == stacks_of(running.history, "--wall", "--since", "1h").total()
+    assert wall.total() == wall_stacks(running.history).total()
     assert any(stack.startswith("sleep;") and "[waiting: " in stack for stack in wall)
     assert len({each.id for each in receiver.exported}) == len(receiver.exported)
+
+
+@pytest.mark.full
+def test_times_do_not_push_a_profile_over_the_limit(exporter, cgroup, receiver, tmp_path):
+    """A second of each process's waiting has 1,000 samples a thread, all of one stack."""
+    script = "import _thread, time\nfor _ in range({}): _thread.start_new(time.sleep, (600,))\n"
+    for name, nr_threads in ("a", 90), ("b", 90), ("crowd", 200), ("d", 90):
+        (tmp_path / name).symlink_to("/usr/bin/python3")
+        cgroup.spawn(tmp_path / name, "-c", script.format(nr_threads) + "time.sleep(600)")
+    running = exporter(receiver.url, "--wall-frequency", 1000, "--interval", "1s")
+    running.wait_for_intervals(6)
+    running.wait_until_pushed()
+    running.stop()
+
+    sent = [each for each in receiver.exported if each.types[1] == "wall:nanoseconds"]
+    assert stacks_in(sent).total() == wall_stacks(running.history).total()
+    assert max(each.size for each in sent) < 1.01 * 2**20
+    assert max(each.times.total() for each in sent) > 80_000
+    assert min(count for each in sent if not each.times for count in each.stacks.values()) > 2**17
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ import os
 import pytest
 
 from fleet.messages import read_pprof
-from fleet.pushing import Pusher
+from fleet.pushing import Pusher, wall_stacks
 from fleet.pyroscope import CPU, Pyroscope
 from fleet.test_push import without_endings
 from fleet.test_scrape import TOKEN, Scraped
 from fleet.written import PERIOD_NS, large_containers, many_containers, write_interval
-from history import commands, stored
+from history import stored
 from lib.wait import wait_until
 
 PROGRAM = os.environ.get("PYROSCOPE_BIN")
@@ -134,7 +134,7 @@ def test_otlp_gives_back_the_stacks_of_cpu_and_wall_time(pyroscope, launch, hist
     running = launch(Pusher, history, pyroscope.url, *target, *options, by="otlp")
     running.wait_for_intervals(3)
     kept = without_endings(stored.sum_of(running.stop()))
-    waited = without_endings(commands.stacks(history, "--wall", "--since", "1h"))
+    waited = without_endings(wall_stacks(history))
 
     selector = '{service_name="web"}'
     cpu = pyroscope.stacks(selector, CPU)
