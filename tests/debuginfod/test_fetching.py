@@ -1,6 +1,7 @@
 """With elfutils' own server and client."""
 
 import os
+import shutil
 import stat
 import subprocess
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from debuginfod.servers import build_id
+from debuginfod.servers import Handler, build_id
 from history import commands
 from lib import elf
 from lib.build import build
@@ -106,6 +107,27 @@ def test_inlined_calls_come_from_a_dwz_file_that_is_fetched_too(capture, debugin
 
     assert running.finish().share(lambda stack: "fourth_inlined_[i]" in stack.frames) > 0.8
     assert "Fetched the dwz file of inlined" in running.stderr and not running.warnings
+
+
+@pytest.mark.full
+def test_a_program_that_is_gone_when_its_file_comes_is_named(capture, shipped, stand_in, cgroup):
+    server = stand_in(*shipped.debug_files)
+
+    def answer_once_gone(handler):
+        wait_until(lambda: not shipped.library.parent.exists(), "the program to go")
+        Handler.send_file(handler)
+
+    server.answer = answer_once_gone
+    process = cgroup.warm(*shipped.command)
+    running = capture("--cgroup", cgroup.path, "--debuginfod", server.url)
+    wait_until(lambda: server.count(shipped.program) and server.count(shipped.library), "both")
+    cgroup.wait_for_cpu(0.1)
+    process.kill()
+    process.wait()
+    shutil.rmtree(shipped.library.parent)
+
+    shipped.assert_named(running.stop())
+    assert not running.warnings
 
 
 @pytest.mark.full

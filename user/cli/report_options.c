@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "naming/late_names.h"
 #include "perf_data/perf_data.h"
 #include "profile/reshape.h"
 
@@ -66,9 +67,13 @@ int report_options_parse(const char *command, int argc, char **argv, struct opti
 
 int report_options_prepare_reader(struct debug_options *debug, struct reader_options *reader)
 {
+	int err = debug_options_finish(debug);
+
 	reader->debug = &debug->sources;
 	reader->read_perf_data = perf_data_read;
-	return debug_options_finish(debug);
+	if (debug_sources_are_given(reader->debug))
+		reader->add_names = late_names_add;
+	return err;
 }
 
 void report_options_free(struct report_options *options)

@@ -114,11 +114,10 @@ static void on_done(struct code_files *files, struct code_file *file,
 		file_map_fail(&files->map, file, trouble);
 	else
 		file_map_step(&files->map, file, ON_LOADED);
-	if (reply->trouble)
+	file->is_damaged |= !reply->trouble && reply->findings.is_damaged;
+	if (missing_files_ask(&files->missing, request, &reply->findings) || reply->trouble)
 		return;
-	file->is_damaged |= reply->findings.is_damaged;
-	if (!missing_files_ask(&files->missing, request, &reply->findings) &&
-	    reply->findings.warning[0])
+	if (reply->findings.warning[0])
 		code_file_warn(file, reply->findings.warning);
 }
 
@@ -152,6 +151,7 @@ void code_files_on_reply(void *context, const struct load_request *request,
 		jit_maps_on_table(&files->jit_maps, file, &request->location);
 	} else if (reply->kind == LOADED_NAMES) {
 		memcpy(file->build_id, reply->findings.build_id, sizeof(file->build_id));
+		file->is_debug_file_alone = reply->findings.is_debug_file_alone;
 		name_store_add(&files->names, file, NAMES_TABLE, take_fd(&fds->fd[0]));
 	} else if (reply->kind == LOADED_DETAILS) {
 		name_store_add(&files->names, file, NAMES_DETAILS, take_fd(&fds->fd[0]));

@@ -30,9 +30,12 @@ bool missing_files_ask(struct missing_files *missing, const struct load_request 
 	const struct wanted_file *wanted = &findings->wanted;
 	struct waiting_file *waiting;
 
-	/* A file that is fetched and then rejected is still missing, and must not go in circles. */
+	/*
+	 * A file that is fetched and then rejected is still missing, and must not go in circles.
+	 * The vDSO's is in the kernel's package, which a server takes minutes to unpack.
+	 */
 	if (!request->want_names || wanted->kind >= NR_WANTED_KINDS ||
-	    request->fetched_kinds & 1U << wanted->kind ||
+	    request->fetched_kinds & 1U << wanted->kind || request->location.path[0] == '[' ||
 	    missing->waiting.count == MAX_WAITING_FILES ||
 	    !fetcher_pool_ask(missing->fetchers, wanted, request->location.path))
 		return false;
@@ -42,6 +45,10 @@ bool missing_files_ask(struct missing_files *missing, const struct load_request 
 		  .location = request->location },
 		*findings,
 	};
+	if (!request->location.build_id[0]) {
+		memcpy(waiting->again.location.build_id, findings->build_id, BUILD_ID_TEXT_BYTES);
+		waiting->again.location.layout = findings->layout;
+	}
 	return true;
 }
 
@@ -52,6 +59,8 @@ static void load_again(struct missing_files *missing, struct code_file *file,
 	file_map_step(missing->map, file, ON_NAMES_WANTED);
 	if (!file_map_step(missing->map, file, ON_SAMPLED))
 		return;
+	if (file->life.trouble == TROUBLE_NOT_AS_RECORDED)
+		file->life.trouble = TROUBLE_NONE;
 	if (file->names.state != NAMES_REFUSED)
 		file->names.state = NAMES_WANTED;
 	file->loading_from_drain = file_map_drain(missing->map);

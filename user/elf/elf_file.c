@@ -98,6 +98,15 @@ static void load_sections(struct elf_file *elf, Elf *handle)
 					   header.sh_entsize, header.sh_type, header.sh_link });
 }
 
+/* In a debug file from eu-strip, the program headers still tell of all that was left out. */
+static bool lacks_dynamic_section(const struct elf_file *elf)
+{
+	vec_for_each(section, &elf->sections)
+		if (section->type == SHT_NOBITS && strcmp(section->name, ".dynamic") == 0)
+			return true;
+	return false;
+}
+
 static int open_file(int fd, bool may_be_relocatable, struct elf_file **ret)
 {
 	scoped(elf_file_free_p) struct elf_file *elf = mem_zalloc(sizeof(*elf));
@@ -134,7 +143,7 @@ static int open_file(int fd, bool may_be_relocatable, struct elf_file **ret)
 	if (header.e_shoff && (header.e_shnum || header.e_shstrndx))
 		load_sections(elf, handle);
 	dynamic = elf_find_segment(elf, PT_DYNAMIC);
-	if (dynamic && dynamic->size)
+	if (dynamic && dynamic->size && !lacks_dynamic_section(elf))
 		elf_read(elf, dynamic->file_off, MIN(dynamic->size, MAX_DYNAMIC_BYTES),
 			 &elf->dynamic);
 	*ret = take(elf);

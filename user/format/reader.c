@@ -72,13 +72,23 @@ static bool is_perf_data(const struct input *input)
 	return false;
 }
 
+static int read_pprof(struct input *input, const struct reader_options *options,
+		      struct recording *recording)
+{
+	if (!options->add_names)
+		return pprof_read(input, options, recording);
+	recording->profile->keeps.addresses = true;
+	return pprof_read(input, options, recording)
+		       ?: options->add_names(recording, input->name, options);
+}
+
 static int read_any(struct input *input, bool is_path, const struct reader_options *options,
 		    struct recording *recording)
 {
 	if (options->read_perf_data && is_perf_data(input))
 		return options->read_perf_data(input, options, recording);
 	if (pprof_is_in(input))
-		return pprof_read(input, options, recording);
+		return read_pprof(input, options, recording);
 	return read_folded(input, is_path, options, recording);
 }
 

@@ -19,6 +19,9 @@ struct reader_options {
 	const struct debug_sources *debug; /* or NULL */
 	/* It needs workers, and so lies in a higher layer. NULL where perf.data is not read. */
 	int (*read_perf_data)(struct input *, const struct reader_options *, struct recording *);
+	/* Likewise. Names the frames of a pprof file; NULL if there is nothing to name them from.
+	 */
+	int (*add_names)(struct recording *, const char *name, const struct reader_options *);
 };
 
 /* Whether the profile is within its limits. Logs if it is not. */

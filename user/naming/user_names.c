@@ -51,13 +51,14 @@ static void add_stand_in(struct raw_samples *raw, struct raw_frame *frame, const
 }
 
 static void add_name(struct raw_samples *raw, struct raw_frame *frame,
-		     const struct named_frame *named, const char *path)
+		     const struct named_frame *named, const char *path, bool wants_address)
 {
 	uint64_t file_off = frame->frame.offset;
-	struct frame_info info = { named->name, named->file, named->line,
-				   .is_inlined = named->is_inlined,
-				   .address = { named->has_vaddr ? file_off + named->vaddr_bias : 0,
-						file_off, frame->mapping } };
+	struct frame_info info = {
+		named->name, named->file, named->line, .is_inlined = named->is_inlined,
+		.address = { named->has_vaddr && wants_address ? file_off + named->vaddr_bias : 0,
+			     file_off, frame->mapping }
+	};
 	char stand_in[NAME_MAX + 32];
 
 	if (named->is_dotnet && *named->name)
@@ -73,8 +74,11 @@ static void add_name(struct raw_samples *raw, struct raw_frame *frame,
 }
 
 static void name_native_frame(struct raw_samples *raw, struct raw_frame *frame,
-			      const struct code_file *file, struct cursor answer)
+			      const struct code_file *file, struct cursor answer, bool with_lines)
 {
+	/* A stripped file's addresses let its debug file name the profile afterwards. */
+	bool wants_address =
+		with_lines || (file->names.state == NAMES_IMPROVABLE && file->build_id[0]);
 	struct named_frame named;
 
 	do {
@@ -82,7 +86,7 @@ static void name_native_frame(struct raw_samples *raw, struct raw_frame *frame,
 		if (cursor_failed(&answer))
 			named.function_off = frame->frame.offset;
 		if (frame->nr_names < MAX_FRAMES_AT_ADDRESS)
-			add_name(raw, frame, &named, file->path);
+			add_name(raw, frame, &named, file->path, wants_address);
 	} while (!named.is_last);
 	frame->is_named_for_good = !frame->is_unnamed;
 }
@@ -112,7 +116,8 @@ static uint64_t name_native_frames(struct user_names *names, struct code_file *f
 
 		frame->mapping = mapping;
 		name_native_frame(names->raw, frame, file,
-				  name_cache_find(&names->lookup.cache, key, offsets->items[i]));
+				  name_cache_find(&names->lookup.cache, key, offsets->items[i]),
+				  names->lookup.namer.settings.lines);
 	}
 	return 0;
 }

@@ -77,6 +77,17 @@ struct binary *binary_new(struct elf_file *elf, struct elf_file *debug, bool wit
 	return binary;
 }
 
+struct binary *binary_of_debug_file(struct elf_file *debug, struct code_layout layout)
+{
+	struct binary *binary = mem_zalloc(sizeof(*binary));
+
+	code_layout_impose(debug, layout);
+	binary->elf = debug;
+	code_map_init(&binary->code, debug, false);
+	elf_symbols_add(&binary->symbols, debug);
+	return binary;
+}
+
 void binary_free(struct binary *binary)
 {
 	if (!binary)

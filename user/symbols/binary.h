@@ -1,6 +1,7 @@
 /* Everything that the agent takes from one executable file, from all its sources together. */
 #pragma once
 
+#include "elf/code_layout.h"
 #include "elf/debug_file.h"
 #include "elf/go_module.h"
 #include "elf/symbols.h"
@@ -17,6 +18,10 @@ struct binary {
 
 /* Takes both files. Without with_rules, binary_unwind_table() is of no use. */
 struct binary *binary_new(struct elf_file *elf, struct elf_file *debug, bool with_rules);
+
+/* Takes a debug file whose program is not at hand. The result has names and no rules. */
+struct binary *binary_of_debug_file(struct elf_file *debug, struct code_layout layout);
+
 void binary_free(struct binary *binary);
 DEFINE_CLEANUP(struct binary *, binary_free)
 

@@ -54,7 +54,8 @@ struct fetcher_pool {
 	struct map failed; /* of struct wanted_file */
 	bool cache_is_broken;
 	uint64_t forget_ns;
-	uint64_t waiting_since_ns; /* 0 until the user waits */
+	uint64_t waited_ns;    /* by the user, in all */
+	uint64_t last_wait_ns; /* when that was added to; 0 between waits */
 	bool has_told_of_wait;
 	bool has_given_up;
 };
@@ -349,19 +350,23 @@ static void show_progress(struct fetcher_pool *pool)
 		log_progress("Fetching %s of %s: %.1f%s MB%s (Ctrl-C goes on without)",
 			     noun_of(job), job->owner, (double)job->news.bytes / BYTES_PER_MB,
 			     total, others);
-	else if (clock_now_ns() >= pool->waiting_since_ns + SILENT_WAIT_NS &&
-		 is_first_time(&pool->has_told_of_wait))
+	else if (pool->waited_ns >= SILENT_WAIT_NS && is_first_time(&pool->has_told_of_wait))
 		log_line("Fetching %s of %s%s", noun_of(job), job->owner, others);
 }
 
 bool fetcher_pool_keep_waiting(struct fetcher_pool *pool)
 {
-	if (!pool || !pool->jobs.count)
+	uint64_t now_ns = clock_now_ns();
+
+	if (!pool)
 		return false;
-	pool->waiting_since_ns = pool->waiting_since_ns ?: clock_now_ns();
+	pool->waited_ns += now_ns - (pool->last_wait_ns ?: now_ns);
+	pool->last_wait_ns = pool->jobs.count ? now_ns : 0;
+	if (!pool->jobs.count)
+		return false;
 	if (signals_take_interrupt() || signals_want_exit() || !pool->settings->longest_wait_ns)
 		give_up(pool, "the agent was told to go on");
-	else if (clock_now_ns() >= pool->waiting_since_ns + pool->settings->longest_wait_ns)
+	else if (pool->waited_ns >= pool->settings->longest_wait_ns)
 		give_up(pool, "the time for them is over; raise DEBUGINFOD_MAXTIME");
 	else
 		show_progress(pool);

@@ -46,14 +46,16 @@ enum load_reply_kind {
 /* What parsing a file has found, beside the blobs. */
 struct findings {
 	bool is_damaged;
-	bool lacks_debug_file; /* so a later search may give more names */
-	bool needs_process;    /* its interpreter must be read from another process */
-	bool was_denied;       /* as this one may not be read */
+	bool lacks_debug_file;	  /* so a later search may give more names */
+	bool is_debug_file_alone; /* the program itself was not found */
+	bool needs_process;	  /* its interpreter must be read from another process */
+	bool was_denied;	  /* as this one may not be read */
 	struct interpreter interpreter;
 	char warning[160];
 	char build_id[BUILD_ID_TEXT_BYTES]; /* in hexadecimal; empty if there is none */
-	struct wanted_file wanted;	    /* that would give more, if a server has it */
-	uint64_t dump_offset;		    /* how far a jitdump has been read; or 0 */
+	struct code_layout layout;
+	struct wanted_file wanted; /* that would give more, if a server has it */
+	uint64_t dump_offset;	   /* how far a jitdump has been read; or 0 */
 };
 
 struct load_reply {

@@ -133,7 +133,23 @@ static int open_recorded_file(struct loader_state *loader, struct load_request *
 		if (!err || trouble_facts(trouble_of_error(err))->blame == BLAME_HOST)
 			return err;
 	}
+	reply->findings = (struct findings){ 0 };
+	memcpy(reply->findings.wanted.build_id, request->location.build_id, BUILD_ID_TEXT_BYTES);
+	reply->findings.wanted.kind =
+		request->location.layout.kind ? WANTED_DEBUG_FILE : WANTED_EXECUTABLE;
 	return ERROR_NOT_AS_RECORDED;
+}
+
+/* A program may be gone, with its container, by the time that its debug file has been fetched. */
+static int open_sampled_file(struct loader_state *loader, struct load_request *request,
+			     struct load_reply *reply)
+{
+	int err = open_file(loader, request, reply);
+
+	if (trouble_of_error(err) != TROUBLE_GONE || !request->location.build_id[0] ||
+	    request->want_table)
+		return err;
+	return open_recorded_file(loader, request, reply) ? err : 0;
 }
 
 static int serve(struct loader_state *loader, struct load_request *request,
@@ -151,7 +167,7 @@ static int serve(struct loader_state *loader, struct load_request *request,
 	default:
 		return request->location.origin == ORIGIN_RECORDED
 			       ? open_recorded_file(loader, request, reply)
-			       : open_file(loader, request, reply);
+			       : open_sampled_file(loader, request, reply);
 	}
 }
 

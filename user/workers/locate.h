@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/vec.h"
+#include "elf/code_layout.h"
 #include "sampler_abi.h"
 #include "workers/fetch_messages.h"
 
@@ -24,8 +25,9 @@ struct location {
 	/* Only without BPF: */
 	uint64_t identity_key;
 	uint64_t mapped_at_ns; /* by the wall clock, while the code ID is not known */
-	/* Only for ORIGIN_RECORDED: */
-	uint32_t generation; /* of the inode; 0 if unknown */
+	/* Only for ORIGIN_RECORDED, and for a file whose debug file has been fetched: */
+	struct code_layout layout; /* unless it is unknown, a debug file can serve alone */
+	uint32_t generation;	   /* of the inode; 0 if unknown */
 	char build_id[BUILD_ID_TEXT_BYTES];
 	char path[LOCATION_PATH_BYTES];
 };

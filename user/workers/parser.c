@@ -134,7 +134,8 @@ static int send_parts(struct binary *binary, const struct load_request *request,
 {
 	int err;
 
-	note_interpreter(binary, findings);
+	if (!findings->is_debug_file_alone)
+		note_interpreter(binary, findings);
 	err = read_error_of(binary);
 	/* The table goes first: until it is there, stacks end at this file. */
 	if (!err && request->want_table)
@@ -183,16 +184,11 @@ static int send_assembly(struct assembly *assembly, const struct load_request *r
 }
 
 /* A debug file has its program's build ID, but neither its code nor its offsets. */
-static bool is_as_recorded(const struct elf_file *elf, const struct location *location,
-			   const struct findings *findings)
+static bool is_as_recorded(const struct location *location, const struct findings *findings)
 {
-	bool has_code = false;
-
-	vec_for_each(segment, &elf->segments)
-		has_code |= segment->type == PT_LOAD && segment->flags & PF_X && segment->size;
 	return !location->build_id[0] ||
-	       (recorded_build_id_matches(location->build_id, findings->build_id) && has_code &&
-		(!elf->sections.count || elf_find_section(elf, ".text")));
+	       (recorded_build_id_matches(location->build_id, findings->build_id) &&
+		(!findings->is_debug_file_alone || location->layout.kind));
 }
 
 /* Takes fd. */
@@ -220,16 +216,19 @@ static int parse_file(const struct parser_task *task, int fd, char *const *debug
 	if (hotspot_memory_is_offered(&request->location))
 		note_hotspot(elf, findings);
 	elf_build_id_text(elf, findings->build_id, sizeof(findings->build_id));
-	if (!is_as_recorded(elf, &request->location, findings)) {
+	findings->layout = code_layout_of(elf);
+	findings->is_debug_file_alone = request->location.build_id[0] && !code_layout_has_code(elf);
+	if (!is_as_recorded(&request->location, findings)) {
 		findings->build_id[0] = '\0';
 		return ERROR_NOT_AS_RECORDED;
 	}
+	if (findings->is_debug_file_alone) {
+		binary = binary_of_debug_file(take(elf), request->location.layout);
+		return send_parts(binary, request, &search, findings);
+	}
 	debug = debug_file_find(elf, &search);
 	findings->lacks_debug_file = !debug && !elf_find_section(elf, ".symtab");
-	/* The vDSO's debug file is in the kernel's package, which a server takes minutes to unpack.
-	 */
-	if ((debug ? !!debug->damage : findings->lacks_debug_file) &&
-	    request->location.path[0] != '[')
+	if (debug ? !!debug->damage : findings->lacks_debug_file)
 		want(findings, WANTED_DEBUG_FILE, findings->build_id);
 	if (findings->lacks_debug_file && request->only_with_debug_file)
 		return 0;
