@@ -117,7 +117,7 @@ def test_names_inlined_calls_and_lines_are_those_of_a_capture(record, tmp_path, 
     debug = elf.debug_file(whole, tmp_path / "debug/inlined.debug")
     program = elf.stripped(whole, tmp_path / "bin/inlined")
     if splitter == "eu-strip":
-        subprocess.run(["eu-strip", "-f", debug, "-o", program, whole], check=True)
+        subprocess.run(["eu-strip", "-f", debug, "-o", tmp_path / "unused", whole], check=True)
 
     def hottest(*options):
         result = reports.run("report", path, "--format", "folded", *options)
