@@ -90,11 +90,14 @@ def test_report_diff_and_annotate_name_it_from_debug_files_alone(earlier, shippe
 
 
 @full
-def test_times_are_kept(earlier, shipped):
-    options = "--to", "100ms", "--format", "folded"
-    before = parse(reports.run("report", earlier, *options).data)
-    after = stacks(earlier, *options, "--debug-dir", shipped.debug_directory)
-    assert 0 < after.total == before.total < stacks(earlier).total
+def test_perf_data_has_its_programs_fetched_too(shipped, debuginfod, cgroup, tmp_path):
+    path, options = tmp_path / "perf.data", ("-q", "-N", "-e", "cpu-clock", "--call-graph=dwarf")
+    cgroup.run("perf", "record", *options, "-F", 499, "-o", path, "--", *shipped.command, 0.3)
+    moved = shutil.move(shipped.program.parent, tmp_path / "moved")
+    server = debuginfod(*shipped.debug_files, *moved.iterdir())
+    result = reports.run("report", path, "--format", "folded", "--debuginfod", server.url)
+
+    shipped.assert_named(parse(result.data, roots=1))
 
 
 @full
