@@ -87,7 +87,6 @@ int record_options_parse(int argc, char **argv, bool is_named, struct record_opt
 		return MIN(end, 0);
 	settings->groups = &options->output.groups;
 	settings->keeps.addresses =
-		settings->names.lines &&
 		format_info(output_options_format(&options->output))->has_addresses;
 	if (format_info(output_options_format(&options->output))->has_times)
 		settings->time_step_ns = TIMES_FINE_STEP_NS;

@@ -48,7 +48,8 @@ struct code_file {
 	bool needs_process;	  /* its interpreter could not be read from the last one */
 	bool awaits_interpreter;  /* for which the backend had no room */
 	bool is_damaged;
-	bool is_out_of_sight; /* the process that it was last reported from */
+	bool is_debug_file_alone; /* its names are from that, as the program was not found */
+	bool is_out_of_sight;	  /* the process that it was last reported from */
 	bool was_warned_of;
 };
 

@@ -35,6 +35,7 @@ struct recorded_files {
 	int epoll_fd;
 	struct code_files *code;
 	struct loader_pool *loaders;
+	struct fetcher_pool *fetchers; /* NULL if no server is named */
 	struct user_names names;
 };
 
@@ -55,6 +56,7 @@ static struct location location_of(const struct recorded_files *files, uint64_t 
 		.generation = file->generation,
 		.origin = file->is_own_vdso ? ORIGIN_VDSO : ORIGIN_RECORDED,
 		.mapped_at_ns = file->unchanged_since_ns,
+		.layout = file->layout,
 	};
 
 	snprintf(location.build_id, sizeof(location.build_id), "%s", file->build_id);
@@ -102,9 +104,10 @@ static void allow_all_descriptors(void)
 
 static void list_directories(struct recorded_files *files)
 {
+	const struct debug_sources *debug = files->settings.debug;
 	const char *home = getenv("HOME");
 
-	for (char *const *given = files->settings.debug_dirs; given && *given; given++)
+	for (char *const *given = debug ? debug->directories.items : NULL; given && *given; given++)
 		vec_push(&files->directories, *given);
 	if (home && *home) {
 		files->perf_cache = mem_format("%s/.debug", home);
@@ -133,6 +136,8 @@ int recorded_files_new(struct recorded_settings settings, struct recorded_files 
 					.longest_wait_ns = NS_PER_S, .names = settings.names });
 	files->loaders = loader_pool_new((struct loader_client){ files, prepare, on_reply },
 					 epoll_fd, -1, "/", files->directories.items);
+	files->fetchers = code_files_start_fetching(
+		files->code, settings.debug ? settings.debug->fetch : NULL, epoll_fd);
 	user_names_init(&files->names, files->code, settings.names, epoll_fd, 0);
 	*ret = files;
 	return 0;
@@ -189,7 +194,7 @@ static void begin_loading(struct recorded_files *files, uint64_t code_id)
 }
 
 /* The pool ends every request in time, whatever its worker does. */
-static void finish_loading(struct recorded_files *files)
+static void wait_for_loaders(struct recorded_files *files)
 {
 	for (;;) {
 		uint64_t next_ns = loader_pool_run(files->loaders);
@@ -198,6 +203,23 @@ static void finish_loading(struct recorded_files *files)
 			return;
 		wait_until(files, next_ns);
 	}
+}
+
+static void finish_loading(struct recorded_files *files)
+{
+	sigset_t interrupt, before;
+
+	wait_for_loaders(files);
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT); /* which then ends the fetching, and not the agent */
+	sigprocmask(SIG_BLOCK, &interrupt, &before);
+	while (fetcher_pool_keep_waiting(files->fetchers)) {
+		wait_until(files, MIN(clock_now_ns() + FETCH_PROGRESS_NS,
+				      fetcher_pool_due_ns(files->fetchers)));
+		fetcher_pool_run(files->fetchers);
+		wait_for_loaders(files);
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
 const struct code_file *recorded_files_load(struct recorded_files *files, uint64_t code_id)

@@ -9,7 +9,7 @@
 
 struct recorded_settings {
 	struct name_settings names;
-	char *const *debug_dirs; /* ends in NULL, or is NULL; perf's ~/.debug is searched too */
+	const struct debug_sources *debug; /* or NULL; perf's ~/.debug is searched too */
 	bool wants_tables;
 };
 
@@ -24,6 +24,7 @@ struct recorded_file {
 	uint32_t device;
 	uint32_t generation;	     /* 0 if unknown */
 	uint64_t unchanged_since_ns; /* by the wall clock */
+	struct code_layout layout;   /* if no table is wanted: lets a debug file serve alone */
 };
 
 struct recorded_files;

@@ -86,8 +86,7 @@ int replay_new(const struct header *header, const char *name, const struct reade
 	       struct recording *recording, struct replay **ret)
 {
 	struct recorded_settings settings = { { !options->drops_inlined, options->with_lines },
-					      options->debug ? options->debug->directories.items
-							     : NULL,
+					      options->debug,
 					      stacks_need_tables(header) };
 	struct recorded_files *recorded;
 	struct replay *replay;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/text.h"
+#include "elf/debug_paths.h"
 #include "workers/file_status.h"
 
 #define PERF_BUILD_ID_DIGITS 40
@@ -31,14 +32,34 @@ static void add_directory(place_vec *places, const struct location *location, co
 	vec_push(places, mem_format("%s/%s", directory, text_base_name(location->path)));
 }
 
+static void add_debug_files(place_vec *places, const struct location *location,
+			    char *const *directories)
+{
+	struct debug_search search = { .directories = directories, .path = location->path };
+	scoped(free_p) char *name = mem_format("%s.debug", text_base_name(location->path));
+	scoped(debug_paths_free) debug_path_vec paths = { 0 };
+	scoped(vec_free) byte_vec id = { 0 };
+
+	for (const char *at = location->build_id; at[0] && at[1]; at += 2)
+		vec_push(&id, strtoul((char[]){ at[0], at[1], '\0' }, NULL, 16));
+	paths = debug_paths_of_debug_file(&search, &id, name);
+	vec_for_each(path, &paths)
+		if (path->root != ROOT_TARGET)
+			vec_push(places, take(path->text));
+}
+
 place_vec recorded_file_places(const struct location *location, char *const *directories)
 {
 	place_vec places = { 0 };
 
 	if (location->path[0] == '/' || is_vdso(location))
 		vec_push(&places, mem_strdup(location->path));
-	for (; strlen(location->build_id) > 2 && *directories; directories++)
-		add_directory(&places, location, *directories);
+	if (strlen(location->build_id) <= 2)
+		return places;
+	for (char *const *directory = directories; *directory; directory++)
+		add_directory(&places, location, *directory);
+	if (location->layout.kind)
+		add_debug_files(&places, location, directories);
 	return places;
 }
 
