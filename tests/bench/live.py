@@ -97,7 +97,7 @@ def measure(workload_name: str, hz: int, warm_up_s: float, seconds: float) -> di
                 "CPU s": after[0],
                 "peak MB": meters[name].peak_bytes / 1e6,
             }
-        return figures
+    return figures
 
 
 def main() -> int:

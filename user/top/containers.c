@@ -15,7 +15,7 @@ double containers_rate(const struct accounting *accounting, uint64_t samples)
 {
 	double amount = (double)samples * (double)accounting->type.period;
 
-	return amount * (sample_type_is_time(&accounting->type) ? 1 : NS_PER_S) /
+	return amount * (sample_type_is_time(&accounting->type) ? 1 : (double)NS_PER_S) /
 	       (double)MAX(accounting->duration_ns, 1);
 }
 

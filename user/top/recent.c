@@ -111,7 +111,7 @@ static void add_stacks(struct recording *sum, const struct profile *from,
 	scoped(free_p) bool *is_left_out = mem_zalloc(from->nodes.count * sizeof(*is_left_out));
 	bool hides_running = choice->hides_running && choice->clock == CLOCK_WALL;
 
-	if (!sum->profile->names.text.count)
+	if (!sum->profile->frames.count && from->frames.count)
 		profile_copy_all_frames(&copier);
 	for (uint32_t i = 1; i < from->nodes.count; i++) {
 		const struct profile_node *node = profile_node_at(from, i);
