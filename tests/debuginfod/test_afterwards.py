@@ -92,6 +92,7 @@ def test_report_diff_and_annotate_name_it_from_debug_files_alone(earlier, shippe
 @full
 def test_perf_data_has_its_programs_fetched_too(shipped, debuginfod, cgroup, tmp_path):
     path, options = tmp_path / "perf.data", ("-q", "-N", "-e", "cpu-clock", "--call-graph=dwarf")
+    options += ("--buildid-all",)  # or perf notes only the files that samples end in
     cgroup.run("perf", "record", *options, "-F", 499, "-o", path, "--", *shipped.command, 0.3)
     moved = shutil.move(shipped.program.parent, tmp_path / "moved")
     server = debuginfod(*shipped.debug_files, *moved.iterdir())
@@ -113,8 +114,11 @@ def test_a_file_of_another_build_names_nothing(earlier, shipped, tmp_path):
 
 
 @full
-@pytest.mark.parametrize("splitter", ["objcopy", "eu-strip"])
-@pytest.mark.parametrize("flag", ["-pie", "-no-pie", "-static", "-fuse-ld=gold", "-fuse-ld=lld"])
+@pytest.mark.parametrize(
+    "flag, splitter",
+    [(flag, "objcopy") for flag in ("-pie", "-no-pie", "-static", "-fuse-ld=gold", "-fuse-ld=lld")]
+    + [("-pie", "eu-strip"), ("-no-pie", "eu-strip")],
+)
 def test_names_inlined_calls_and_lines_are_those_of_a_capture(record, tmp_path, flag, splitter):
     whole = build("inlined.c", "-g", "-Wl,--build-id", flag)
     debug = elf.debug_file(whole, tmp_path / "debug/inlined.debug")

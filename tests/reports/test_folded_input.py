@@ -101,22 +101,11 @@ def test_many_bad_lines_are_counted(write):
 
 REFUSED = {
     "perf.data": (b"PERFILE2" + bytes(100), "cut short or damaged"),
-    "DTrace": ("\n  libc.so.6`write+0x14\n  shop`main+0x90\n    7\n\n", "DTrace"),
-    "bcc": ("Sampling\n\n    read\n    main\n    -        db (42)\n        7\n", "bcc"),
-    "bpftrace": ("Attaching 1 probe...\n@[\n    read+18\n    main+5\n]: 7\n", "bpftrace"),
     "callgrind": ("events: Ir\n\nfl=shop.c\nfn=main\n10 40\ncalls=2 30\n11 900\n", "callgrind"),
     "contention": ("--- contention:\nsampling period = 1\n5000 2 @ 0x401100\n", "old text"),
     "a number by chance": (
         "Flat profile:\n\nin seconds\ngranularity 4\n",
         "neither pprof nor folded",
-    ),
-    "perf script": (
-        "db  4242 [001] 123.456789:   250000 cpu-clock: \n\t  1a2b main+0x1 (/bin/db)\n\n",
-        "stackcollapse-perf.pl",
-    ),
-    "perf script with no stacks": (
-        "   db  4242 123.456789:   250000 cycles:u:  1a2b main+0x1 (/bin/db)\n",
-        "stackcollapse-perf.pl",
     ),
     "a page": ("<!DOCTYPE html>\n", "cannot be read back"),
     "JSON": ('{\n "samples": 3\n}\n', "JSON"),

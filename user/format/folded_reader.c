@@ -4,16 +4,13 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "format/lines.h"
 #include "format/stack_reader.h"
 
 #define MAX_FILE_BYTES (2ULL << 30)
-#define MAX_LINE_BYTES (8 << 20)
 #define MAX_DECIMALS 6
 #define MAX_COUNT_BYTES 400
-#define MAX_WARNINGS 20
 #define MAX_BAD_LINES_AT_START 1000
-#define QUOTED_BYTES 60
-#define BOM "\xef\xbb\xbf"
 
 struct count {
 	uint64_t value; /* multiplied by 10 to the power of decimals */
@@ -21,12 +18,10 @@ struct count {
 };
 
 struct reader {
-	const char *name;
+	struct input *input;
 	struct recording *recording;
 	struct stack_reader stacks;
-	uint64_t line_number;
 	uint64_t nr_good;
-	uint64_t nr_bad;
 	uint64_t nr_with_two_counts;
 	bool has_semicolon; /* in some good line */
 	size_t least_depth;
@@ -104,14 +99,8 @@ static const char *parse_count(const char *word, const char *end, struct count *
 
 static int skip_line(struct reader *r, const char *start, const char *end, const char *reason)
 {
-	bool is_long = end - start > QUOTED_BYTES;
-
-	if (++r->nr_bad <= MAX_WARNINGS)
-		log_warning("%s: line %" PRIu64 " is skipped, as %s: '%s%.*s'", r->name,
-			    r->line_number, reason, is_long ? "..." : "",
-			    (int)(is_long ? QUOTED_BYTES : end - start),
-			    is_long ? end - QUOTED_BYTES : start);
-	return !r->nr_good && r->nr_bad >= MAX_BAD_LINES_AT_START ? -ENODATA : 0;
+	lines_skip(r->input, start, end, reason);
+	return !r->nr_good && r->input->nr_skipped_lines >= MAX_BAD_LINES_AT_START ? -ENODATA : 0;
 }
 
 /* A cgroup's path, or NAMESPACE/POD/CONTAINER; but not a source file, nor a function of Go. */
@@ -168,7 +157,7 @@ static int add_stack(struct reader *r, const char *start, const char *end, struc
 			-E2BIG,
 			"%s: line %" PRIu64
 			" is deeper than the limit of %d frames; shorten it with: cut -d';' -f N-",
-			r->name, r->line_number, STACK_READER_MAX_DEPTH);
+			r->input->name, r->input->line_number, STACK_READER_MAX_DEPTH);
 	/* All of its frames were inlined, and are dropped. */
 	if (node == PROFILE_ROOT ||
 	    (node != PROFILE_FULL &&
@@ -176,7 +165,7 @@ static int add_stack(struct reader *r, const char *start, const char *end, struc
 		node = profile_child(profile, node,
 				     profile_frame(profile, FRAME_NATIVE, FRAME_UNKNOWN));
 	match_decimals(profile, &count);
-	err = reader_check_room(profile, node, count.value, r->name);
+	err = reader_check_room(profile, node, count.value, r->input->name);
 	if (err)
 		return err;
 	profile_count(profile, node, count.value);
@@ -205,17 +194,13 @@ static bool is_commented_out(const struct reader *r, const char *start, const ch
 	return string_pool_find(&r->recording->profile->names, first) != UINT32_MAX;
 }
 
-static int read_line(struct reader *r, const char *line, const char *end)
+static int read_line(void *context, char *line, char *end)
 {
+	struct reader *r = context;
 	static const char unknown[] = FRAME_UNKNOWN;
 	const char *start, *word, *stack_end, *problem;
 	struct count count;
 
-	r->line_number++;
-	/* Files that were joined have one each. */
-	if ((size_t)(end - line) >= strlen(BOM) && memcmp(line, BOM, strlen(BOM)) == 0)
-		line += strlen(BOM);
-	end = trim_end(line, end);
 	for (start = line; start < end && is_blank(*start);)
 		start++;
 	if (start == end)
@@ -246,62 +231,29 @@ static int read_line(struct reader *r, const char *line, const char *end)
 				  : add_stack(r, start, stack_end, count);
 }
 
-static int read_lines(struct reader *r, struct input *input)
-{
-	char_vec *data = &input->data;
-	char separator =
-		!memchr(data->items, '\n', data->count) && memchr(data->items, '\r', data->count)
-			? '\r'
-			: '\n';
-	int err;
-
-	while (!(err = input_check_size(input, MAX_FILE_BYTES))) {
-		const char *at = data->items, *end = at + data->count, *end_of_line;
-
-		for (; !err && (end_of_line = memchr(at, separator, end - at));
-		     at = end_of_line + 1)
-			err = read_line(r, at, end_of_line);
-		if (err || input->has_ended)
-			return err ?: read_line(r, at, end);
-		data->count = end - at;
-		if (data->count > MAX_LINE_BYTES)
-			return log_failure(
-				-E2BIG,
-				"%s: line %" PRIu64
-				" is longer than the limit of %d MiB; check that it is folded stacks",
-				r->name, r->line_number + 1, MAX_LINE_BYTES >> 20);
-		memmove(data->items, at, data->count);
-		err = input_read_more(input);
-		if (err)
-			break;
-	}
-	return err;
-}
-
 int folded_read(struct input *input, const struct reader_options *options,
 		struct recording *recording)
 {
-	scoped(reader_free) struct reader r = { input->name, recording, .least_depth = SIZE_MAX };
+	scoped(reader_free) struct reader r = { input, recording, .least_depth = SIZE_MAX };
 	int err;
 
 	stack_reader_init(&r.stacks, recording->profile);
 	r.stacks.drops_inlined = options->drops_inlined;
-	err = read_lines(&r, input);
+	err = lines_visit(input, MAX_FILE_BYTES, read_line, &r);
 	/* In any text, a few lines may happen to end in a number. */
-	if (r.nr_bad > r.nr_good && !r.has_semicolon && (!err || err == -ENODATA))
+	if (input->nr_skipped_lines > r.nr_good && !r.has_semicolon && (!err || err == -ENODATA))
 		return log_failure(
 			-EBADMSG,
 			"%s is neither pprof nor folded stacks, whose lines are such as 'main;work 42'",
-			r.name);
+			input->name);
 	if (err)
 		return err;
-	if (r.nr_bad > MAX_WARNINGS)
-		log_warning("%s: %" PRIu64 " lines are skipped in all", r.name, r.nr_bad);
+	lines_count_skipped(input);
 	if (r.nr_good > 1 && r.nr_with_two_counts == r.nr_good)
 		return log_failure(
 			-EBADMSG,
 			"%s has two counts on every line, as a difference does; give its two profiles to agent diff",
-			r.name);
+			input->name);
 	reader_settle_groups(recording, r.least_depth);
 	return 0;
 }

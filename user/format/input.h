@@ -11,7 +11,9 @@ struct input {
 	gzFile file;
 	char_vec data; /* read, and not yet taken away by the reader */
 	uint64_t nr_read;
-	uint64_t file_bytes; /* 0 for a pipe */
+	uint64_t file_bytes;  /* 0 for a pipe */
+	uint64_t line_number; /* these two are for lines.h */
+	uint64_t nr_skipped_lines;
 	bool has_ended;
 	enum {
 		INPUT_BYTES,

@@ -7,22 +7,21 @@
 #include "base/log.h"
 #include "format/folded_reader.h"
 #include "format/frame_guess.h"
+#include "format/perf_script.h"
 #include "format/pprof_file.h"
 #include "format/pprof_reader.h"
 #include "format/stats_reader.h"
-#include "format/strangers.h"
+#include "format/text_kind.h"
+#include "format/tracer_stacks.h"
 #include "profile/reshape.h"
 
 static int read_folded(struct input *input, bool is_path, const struct reader_options *options,
 		       struct recording *recording)
 {
-	const char *stranger = stranger_recognise(&input->data);
 	const char *stats_path;
 	uint64_t expected;
 	int err;
 
-	if (stranger)
-		return log_failure(-EBADMSG, "%s is %s", input->name, stranger);
 	if (options->value)
 		return log_failure(-EINVAL,
 				   "%s is folded stacks, which have one value; leave out --value",
@@ -85,11 +84,24 @@ static int read_pprof(struct input *input, const struct reader_options *options,
 static int read_any(struct input *input, bool is_path, const struct reader_options *options,
 		    struct recording *recording)
 {
+	const char *what;
+
 	if (options->read_perf_data && is_perf_data(input))
 		return options->read_perf_data(input, options, recording);
 	if (pprof_is_in(input))
 		return read_pprof(input, options, recording);
-	return read_folded(input, is_path, options, recording);
+	switch (text_kind_of(&input->data, &what)) {
+	case TEXT_PERF_SCRIPT:
+		return perf_script_read(input, options, recording);
+	case TEXT_BPFTRACE:
+		return tracer_read_bpftrace(input, options, recording);
+	case TEXT_INDENTED:
+		return tracer_read_indented(input, options, recording);
+	case TEXT_STRANGER:
+		return log_failure(-EBADMSG, "%s is %s", input->name, what);
+	default:
+		return read_folded(input, is_path, options, recording);
+	}
 }
 
 int reader_read_fd(int fd, const char *name, bool is_path, const struct reader_options *options,

@@ -1,11 +1,11 @@
-#include "format/strangers.h"
+#include "format/text_kind.h"
 
 #include <regex.h>
 
 #define SNIFFED_BYTES 4096
+#define MAX_SNIFFED_BYTES 65536
 
-#define PERF_REMEDY "stackcollapse-perf.pl | agent report -"
-#define PERF_DATA "perf's own recording; fold it first: perf script -i FILE | " PERF_REMEDY
+#define PERF_DATA "perf's own recording, which is not read here; use: agent report FILE"
 #define DRAWING "a page or a picture, which cannot be read back; give the folded or pprof file"
 #define MAGIC(text) text, sizeof(text) - 1
 
@@ -40,23 +40,26 @@ static const struct {
 /* Each pattern is tried on every line. Many of these formats have lines that end in a number. */
 static const struct {
 	const char *pattern;
+	enum text_kind kind;
 	const char *what;
 } texts[] = {
-	/* By its header, by a sample's time and event, or by an address with its name and file. */
+	/* Before perf's, whose form of a frame it can print too. */
+	{ "^@[^; ]*\\[([^;]*, ?)?\r?$|^(, [^;]*)?]: [0-9]+\r?$", TEXT_BPFTRACE },
+	/* By its header, by a sample's time or event, or by an address. */
 	{ "^# captured on *:"
 	  "|^[^;#]* [0-9]+\\.[0-9]{6,9}: +([0-9]+ +)?[^ ;]+:( |\r?$)"
-	  "|^\t *[0-9a-f]+ [^;]+ \\([^;]+\\)\r?$",
-	  "the text of perf script; fold it first: cat FILE | " PERF_REMEDY },
-	{ "^# callgrind format|^events: [^;]*[^0-9;\r]\r?$|^fn=[^; ]+\r?$",
+	  "|^(\t *[0-9a-f]+| *[0-9a-f]{8,16}) [^;]+ \\([^;]+\\)\r?$"
+	  "|^\t[ 0-9a-f]{15}[0-9a-f]( [^0-9]|\r?$)"
+	  "|^([^;]*[^; ] *)? [ 0-9a-f]{15}[0-9a-f] [^; ]*[^; 0-9\r]( \\([^;]+\\))?\r?$",
+	  TEXT_PERF_SCRIPT },
+	{ "^# callgrind format|^events: [^;]*[^0-9;\r]\r?$|^fn=[^; ]+\r?$", TEXT_STRANGER,
 	  "callgrind's format, which has calls but no stacks; read it with callgrind_annotate" },
 	{ "^--- (contention|mutex|heapz?|threadz)[ :]|^heap profile: "
 	  "|^(goroutine|threadcreate) profile: ",
-	  "pprof's old text format; " PPROF_REMEDY },
-	{ "^@[^;]*\\[\r?$|^(, [^;]*)?]: [0-9]+\r?$",
-	  "the stacks that bpftrace prints; fold them first: stackcollapse-bpftrace.pl FILE | agent report -" },
-	/* An indented frame, and on the next line a count alone. */
-	{ "^[ \t]+[^;]*[^;0-9 \t\r]\r?\n[ \t]+[0-9]+\r?$|^[ \t]+[^; ]*0x[0-9a-f]+\r?\n[ \t]+[0-9]+\r?$",
-	  "the stacks that DTrace or bcc print; fold them first, with stackcollapse.pl or bcc's -f" },
+	  TEXT_STRANGER, "pprof's old text format; " PPROF_REMEDY },
+	/* DTrace's heading; or an indented frame, and on the next line a count alone. */
+	{ "^CPU +ID +FUNCTION:NAME\r?$|^[ \t]+[^;]*[^;0-9 \t\r]\r?\n[ \t]+[0-9]+\r?$|^[ \t]+[^; ]*0x[0-9a-f]+\r?\n[ \t]+[0-9]+\r?$",
+	  TEXT_INDENTED },
 };
 
 static bool has_match(const char *head, const char *pattern)
@@ -71,25 +74,40 @@ static bool has_match(const char *head, const char *pattern)
 	return matches;
 }
 
-const char *stranger_recognise(const char_vec *start)
+static enum text_kind match_texts(const char_vec *start, size_t size, const char **ret_what)
+{
+	scoped(free_p) char *head = mem_format("%.*s", (int)MIN(size, start->count), start->items);
+	const char *end_of_line = strrchr(head, '\n');
+
+	/* A line that is cut off could pass for something else. */
+	if (size < start->count)
+		head[end_of_line ? end_of_line - head : 0] = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		*ret_what = texts[i].what;
+		if (has_match(head, texts[i].pattern))
+			return texts[i].kind;
+	}
+	/* One deep stack, or maps that have none, may fill the first look. */
+	if (size == SNIFFED_BYTES && size < start->count && *head &&
+	    !has_match(head, "^[^ \t@].* [0-9.]+\r?$"))
+		return match_texts(start, MAX_SNIFFED_BYTES, ret_what);
+	return TEXT_FOLDED;
+}
+
+enum text_kind text_kind_of(const char_vec *start, const char **ret_what)
 {
 	size_t size = MIN(start->count, SNIFFED_BYTES);
 	char head[SNIFFED_BYTES + 1];
-	const char *end_of_line;
 
 	memcpy(head, start->items, size);
 	head[size] = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
+		*ret_what = strangers[i].what;
 		if (strncasecmp(head, strangers[i].magic, strangers[i].size) == 0)
-			return strangers[i].what;
+			return TEXT_STRANGER;
+	}
+	*ret_what = "neither folded stacks nor pprof; give a file in one of those formats";
 	if (strlen(head) < size && !strchr(head, '\n'))
-		return "neither folded stacks nor pprof; give a file in one of those formats";
-	/* A line that is cut off could pass for something else. */
-	end_of_line = strrchr(head, '\n');
-	if (size < start->count)
-		head[end_of_line ? end_of_line - head : 0] = '\0';
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		if (has_match(head, texts[i].pattern))
-			return texts[i].what;
-	return NULL;
+		return TEXT_STRANGER;
+	return match_texts(start, SNIFFED_BYTES, ret_what);
 }
