@@ -102,6 +102,14 @@ def test_perf_data_has_its_programs_fetched_too(shipped, debuginfod, cgroup, tmp
 
 
 @full
+def test_times_are_kept(earlier, shipped):
+    options = "--to", "100ms", "--format", "folded"
+    before = parse(reports.run("report", earlier, *options).data)
+    after = stacks(earlier, *options, "--debug-dir", shipped.debug_directory)
+    assert 0 < after.total == before.total < stacks(earlier).total
+
+
+@full
 def test_a_file_of_another_build_names_nothing(earlier, shipped, tmp_path):
     other = build("spinner.c", "-g", "-DLIBRARY", "-fPIC", "-shared", "-Wl,--build-id=0x1234")
     elf.decoy(other, tmp_path / "wrong/libspinner.so")

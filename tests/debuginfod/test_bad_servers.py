@@ -48,7 +48,7 @@ def case(name, answer, expected, *marks, **variables):
 
 MISBEHAVIOURS = [
     case("other file", other_file, "has another build ID"),
-    case("silence", Handler.hang, "raise DEBUGINFOD_TIMEOUT", TIMEOUT="0.3"),
+    case("silence", Handler.hang, "raise DEBUGINFOD_TIMEOUT", full, TIMEOUT="0.3"),
     case("trickle", trickle, "raise DEBUGINFOD_TIMEOUT", full, TIMEOUT="1"),
     case("slow flood", flood(0.1), "DEBUGINFOD_MAXTIME", full, MAXTIME="1"),
     case("flood", flood(0), "over the limit of 1048576 bytes", full, MAXSIZE="1M"),
@@ -92,6 +92,7 @@ def test_the_right_build_id_on_other_symbols_gives_no_wrong_name(run, shipped, s
     assert "its CRC differs" in warning and server.count(shipped.library) == 1
 
 
+@full
 def test_servers_are_asked_in_turn_and_a_dead_one_makes_no_miss(run, shipped, stand_in, cache):
     first, second = stand_in(), stand_in(shipped.debug_files[1])
     running, profile = run("--debuginfod", f"{DEAD} {first.url}", "--debuginfod", second.url)
@@ -113,6 +114,7 @@ def holders_of_tcp_sockets(pids):
     return [p for p in pids if inodes & set(map(os.readlink, Path(f"/proc/{p}/fd").iterdir()))]
 
 
+@full
 def test_sampling_goes_on_beside_a_stuck_download_until_ctrl_c(
     capture, cgroup, shipped, stand_in, cache
 ):

@@ -36,6 +36,7 @@ def test_a_capture_gets_all_names_and_elfutils_finds_its_files(
     assert [stat.S_IMODE(path.stat().st_mode) for path in (cached, cached.parent)] == [0o400, 0o700]
 
 
+@pytest.mark.full
 def test_the_daemon_fetches_only_with_the_option(
     daemon, cgroup, shipped, debuginfod, stand_in, monkeypatch, history
 ):

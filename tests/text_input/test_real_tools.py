@@ -23,7 +23,8 @@ def perf(*arguments):
 def record(directory, program, *options):
     with Cgroup() as cgroup:
         path = directory / "perf.data"
-        cgroup.run("perf", "record", "-q", "-N", "-F", 499, *options, "-o", path, "--", *program)
+        usual = "-q", "-N", "-B", "--no-bpf-event", "-F", 499
+        cgroup.run("perf", "record", *usual, *options, "-o", path, "--", *program)
     return path
 
 

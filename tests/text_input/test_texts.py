@@ -196,3 +196,9 @@ def test_as_editors_and_windows_save_them(text):
     forms = [text.replace("\n", "\r\n").encode("utf-16"), gzip.compress(text.encode())]
     forms += [text.expandtabs().encode(), text.rstrip().encode("utf-8-sig")]
     assert {read(form).text for form in forms} == {read(text).text}
+
+
+def test_perf_script_has_times():
+    text = sample(50, 7, "cycles", "a") + sample(51.05, 9, "cycles", "b")
+    assert read(text, "--from", "1s").text == "db;b 9\n"
+    assert read(text, "--to", "1s", "--value", "samples").text == "db;a 1\n"

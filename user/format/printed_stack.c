@@ -190,6 +190,8 @@ void printed_stack_add(struct printed_stack *stack, uint64_t address, char *text
 	}
 	*(find_offset(text, strchr(text, '\0')) ?: strchr(text, '\0')) = '\0';
 	frame.is_inlined = file && strcmp(file, INLINED) == 0;
+	/* perf ends a stack that it could not unwind with the address -1. */
+	address = address == UINT64_MAX && file ? 0 : address;
 	if (address >= FIRST_CONTEXT_MARK)
 		return;
 	if (address >= FIRST_KERNEL_ADDRESS || (file && is_kernels(file)))

@@ -154,6 +154,17 @@ static void add_key(struct reader *r, const char *start, const char *end)
 			 mem_format("%.*s", (int)MIN(end - start, PROFILE_MAX_NAME_BYTES), start));
 }
 
+/* Some versions of bcc print Python's b'name'. */
+static char *unquote(char *text)
+{
+	char *closing = strrchr(text, '\'');
+
+	if (!text_after(text, "b'") || closing == text + 1)
+		return text;
+	memmove(closing, closing + 1, strlen(closing));
+	return text + 2;
+}
+
 /* A function may be called `add` or `face`, so only a long number, or a marked one, is an address.
  */
 static void add_frame(struct reader *r, char *text, bool may_be_short)
@@ -163,7 +174,7 @@ static void add_frame(struct reader *r, char *text, bool may_be_short)
 	bool is_address = rest && (text_after(text, "0x") ||
 				   (*rest && (may_be_short || strcspn(text, BLANKS) >= 8)));
 
-	printed_stack_add(&r->stack, is_address ? address : 0, is_address ? rest : text);
+	printed_stack_add(&r->stack, is_address ? address : 0, unquote(is_address ? rest : text));
 }
 
 static void end_stack(struct reader *r)
@@ -289,17 +300,6 @@ static void read_heading(struct reader *r, const char *text)
 	r->is_dtrace |= r->skips_probe;
 }
 
-/* Some versions of bcc print Python's b'name'. */
-static char *unquote(char *text)
-{
-	char *closing = strrchr(text, '\'');
-
-	if (!text_after(text, "b'") || closing == text + 1)
-		return text;
-	memmove(closing, closing + 1, strlen(closing));
-	return text + 2;
-}
-
 /* "-    NAME (PID)" from profile and offcputime, or "NAME [PID]" from stackcount. */
 static bool read_process(struct reader *r, char *text, char *end)
 {
@@ -366,7 +366,7 @@ static int read_indented_line(void *context, char *line, char *end)
 	if (r->is_dtrace && text - line == DTRACE_KEY_INDENT && !strchr(text, '`'))
 		add_key(r, text, end);
 	else
-		add_frame(r, unquote(text), false);
+		add_frame(r, text, false);
 	return 0;
 }
 
