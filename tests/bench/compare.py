@@ -17,7 +17,7 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from bench import capture, daemon, scaling, slowdown, start_up
+from bench import capture, daemon, scaling, seconds, slowdown, start_up
 from bench.stage import BUILT_IN, OURS, Plan
 from bench.table import Report
 from bench.workloads import WORKLOADS
@@ -27,6 +27,7 @@ PARTS = {
     "daemon": daemon.run,
     "capture": capture.run,
     "start-up": start_up.run,
+    "seconds": seconds.run,
     "slowdown": slowdown.run,
     "scaling": scaling.run,
 }
@@ -49,7 +50,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--part", action="append", choices=PARTS, help="(all)")
-    add("--workload", action="append", choices=WORKLOADS, help="for the first three parts")
+    add("--workload", action="append", choices=WORKLOADS, help="for the first four parts")
     add("--profiler", action="append", choices=(*BUILT_IN, "none"), help="beside ours (all)")
     add("--peer", action="append", type=named, metavar="NAME=COMMAND", help="also from $PEERS")
     add("--agent", action="append", type=named, metavar="NAME=FILE", help="a build to keep up with")

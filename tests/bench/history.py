@@ -18,6 +18,8 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
+from bench import seconds as bench_seconds
+from history import stored
 from lib.build import AGENT, OUTPUT
 from lib.entry import output_of
 from lib.stock import installed
@@ -27,6 +29,7 @@ from lib.stock import installed
 AVERAGE, BUSIEST = "app-33", "app-0"
 LEAST_ZCAT_RATIO = 20
 MOST_TENFOLD_RATIO = 11
+CHART = "--timeline", "--json", "--step", "5m"
 
 
 def real_names() -> str:
@@ -106,6 +109,19 @@ def measure(day: Path, repeats: int) -> list[str]:
     return missed
 
 
+def measure_seconds(day: Path) -> list[str]:
+    """What they add to the files, and to the history page's chart of the day."""
+    sizes = [(file.stat().st_size, stored.size_of_seconds(file)) for file in day.glob("*.gz")]
+    print("Its seconds")
+    ratio = bench_seconds.disk_ratio(sizes)
+    charts = {"by intervals": (), "by seconds": ("--exact",), "of a function": ("--focus", "alloc")}
+    for name, options in charts.items():
+        cpu_s = cpu_seconds(AGENT, "query", "--dir", day, *CHART, *options)
+        print(f"  {f'the chart {name}':<32}{'':>10}{cpu_s:>10.3f}", flush=True)
+    most = bench_seconds.MOST_RATIO
+    return [f"seconds: more than {most} times the disk"] if ratio > most else []
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5, help="runs of each query (5)")
@@ -114,6 +130,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(dir=OUTPUT) as scratch:
         generate(Path(scratch, "day"))
         missed = measure(Path(scratch, "day"), options.repeats)
+        missed += measure_seconds(Path(scratch, "day"))
     print("\n".join(f"MISSED {miss}" for miss in missed) or "All targets are met.")
     return 1 if missed else 0
 

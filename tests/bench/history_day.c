@@ -5,7 +5,7 @@
  * runs one of 40 programs. A program is a call tree over real names, one on each line of NAMES: a
  * trunk of fixed frames, and below it calls of which the first is the likeliest. So a few stacks
  * are hot, and most are seen once. A fifth of them end in the kernel. Samples fall in any second
- * alike, which is what takes the most room. WITHOUT_SECONDS=1 writes the same stacks without those.
+ * alike, which is what takes the most room.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +31,6 @@
 #define NR_SYSTEM_CALLS 12
 
 static VEC(char *) names;
-static bool has_seconds;
 
 /* Equal arguments give equal numbers in every run. */
 static uint64_t mix(uint64_t a, uint64_t b)
@@ -75,10 +74,8 @@ static void add_sample(struct profile *profile, uint32_t node, uint64_t program)
 		node = add_calls(profile, node, 0, mix(0, lrand48() % NR_SYSTEM_CALLS), 3,
 				 FRAME_KERNEL);
 	profile_count(profile, node, 1);
-	if (profile->times)
-		times_add(profile->times, node, 1,
-			  mix(profile->samples, profile->times->start_wall_ns) %
-				  (INTERVAL_S * NS_PER_S));
+	times_add(profile->times, node, 1,
+		  mix(profile->samples, profile->times->start_wall_ns) % (INTERVAL_S * NS_PER_S));
 }
 
 static struct owner owner_numbered(size_t number)
@@ -153,8 +150,7 @@ static int write_interval(const char *directory, uint64_t number)
 	scoped(vec_free) byte_vec bytes = { 0 };
 	int err = fd < 0 ? -errno : 0;
 
-	if (has_seconds)
-		recording.profile->times = times_new(facts.stamp.start_ms * NS_PER_MS, NS_PER_S);
+	recording.profile->times = times_new(facts.stamp.start_ms * NS_PER_MS, NS_PER_S);
 	srand48((long)number);
 	for (size_t i = 0; i < NR_CONTAINERS; i++)
 		add_container(&recording, i);
@@ -169,7 +165,6 @@ int main(int argc, char **argv)
 {
 	char name[PROFILE_MAX_NAME_BYTES + 1];
 
-	has_seconds = !getenv("WITHOUT_SECONDS");
 	while (argc == 4 && scanf(" %1024[^\n]", name) == 1)
 		vec_push(&names, mem_strdup(name));
 	if (!names.count)

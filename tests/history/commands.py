@@ -1,5 +1,6 @@
 """Runs the daemon and queries."""
 
+import json
 import re
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from lib.cgroup import Cgroup
 from lib.wait import PATIENCE_S, wait_until
 
 VERSION_1 = Path(__file__).with_name("version_1")
+WITH_SECONDS = Path(__file__).with_name("with_seconds")
 
 
 class Daemon(Agent):
@@ -72,6 +74,10 @@ def stacks(history: Path, *arguments: object) -> Counter[str]:
     stdout, stderr = query(history, *arguments)
     assert "skipping" not in stderr
     return stored.counts(stdout)
+
+
+def timeline(history: Path, *arguments: object) -> Any:
+    return json.loads(query(history, "--timeline", "--json", *arguments)[0])
 
 
 def seconds(time_ms: int) -> str:

@@ -107,6 +107,13 @@ def read(path: Path) -> Interval:
     return interval
 
 
+def size_of_seconds(path: Path) -> int:
+    """All that the file would be shorter by without them."""
+    index, seconds, _ = _index(path.read_bytes())
+    plain = re.sub(r"(?m)^seconds\t.*\n", "", index)
+    return len(seconds) + len(zlib.compress(index.encode())) - len(zlib.compress(plain.encode()))
+
+
 def read_all(directory: Path) -> list[Interval]:
     """In the order of writing."""
     return sorted(map(read, directory.glob("*.folded.gz")), key=lambda each: each.number)
