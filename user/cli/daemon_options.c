@@ -26,6 +26,7 @@ const char daemon_help[] =
 	"Options:\n"
 	"      --dir DIR           the history (default " HISTORY_DIRECTORY ")\n"
 	"      --interval D        one file for each D, aligned to the clock (default 60s)\n"
+	"      --no-seconds        keep each sample's interval, and not its second\n"
 	"      --retain D          delete what is older (default 7d)\n"
 	"      --max-disk SIZE     delete the oldest beyond this (default 1G)\n"
 	"      --max-memory SIZE   for heap, symbols and BPF's maps (default 128M)\n"
@@ -125,11 +126,13 @@ OPTION(refuse_output)
 }
 
 PLAIN_OPTION(set_directory, OPTIONS->store.directory = value)
+PLAIN_OPTION(want_no_seconds, OPTIONS->settings.time_step_ns = 0)
 PLAIN_OPTION(want_help, OPTIONS->wants_help = true)
 
 static const struct option_spec specs[] = {
 	{ "dir", 0, true, set_directory },
 	{ "interval", 0, true, set_interval },
+	{ "no-seconds", 0, false, want_no_seconds },
 	{ "retain", 0, true, set_retention },
 	{ "max-disk", 0, true, set_max_disk },
 	{ "max-memory", 0, true, set_max_memory },
@@ -200,13 +203,13 @@ int daemon_options_parse(int argc, char **argv, struct daemon_options *options)
 	vec_push(&options->groups, GROUP_PROCESS);
 	settings->groups = &options->groups;
 	settings->top = TOP_OWNER;
+	settings->time_step_ns = NS_PER_S;
 	options->sampling.debug.ignores_variable = true;
 
 	end = arguments_parse("agent daemon", argc, argv, tables, ARRAY_SIZE(tables));
 	if (end < 0 || options->wants_help)
 		return MIN(end, 0);
 	settings->interval_ns = options->interval_ms * NS_PER_MS;
-	settings->time_step_ns = NS_PER_S;
 	if (settings->names.lines)
 		return log_failure(
 			-EINVAL,
