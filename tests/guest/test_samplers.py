@@ -86,3 +86,16 @@ def test_hardware_event_is_refused_with_no_pmu(guest):
 
     assert result.status == 1 and not result.files
     assert "cache-misses" in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_bpf_tells_when_samples_were_taken(guest):
+    """The verifier skips that code in a capture that keeps no times."""
+    script = """
+        agent --sampler bpf -F 199 -o /tmp/timed.pb.gz -- sh -c 'sleep 1; exec spinner 0.3'
+        agent report /tmp/timed.pb.gz --focus ^spinner$ --to 0.9 -o early.folded
+        agent report /tmp/timed.pb.gz --focus ^spinner$ --from 0.9 -o late.folded
+    """
+    result = guest.run(script)
+
+    assert result.status == 0, result.stderr
+    assert not result.files["early.folded"] and result.files["late.folded"]

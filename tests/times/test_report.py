@@ -153,6 +153,18 @@ def test_a_difference_has_no_times(spike):
     assert {sample.time_ms for sample in profile.samples} == {None}
 
 
+@pytest.mark.full
+def test_a_day_of_deep_stacks_grows_coarser_and_can_be_read_back(tmp_path):
+    deep = ";".join(f"f{n}" for n in range(300))
+    counts = [(f"c;p;{deep};leaf{n}", ms, 1) for n in (0, 1) for ms in range(0, 600_000, 100)]
+    files = [timed.write(tmp_path / "deep.pb.gz", counts, start_s=0, duration_s=600)] * 144
+    run("report", *files, "-o", "day.pb.gz")
+    result = run("report", "day.pb.gz", "--timeline", "--step", "100ms")
+
+    assert "Times are kept to 1 s" in result.stderr
+    assert by_step("day.pb.gz", "--step", "1h") == [72_000] * 24
+
+
 UNTIMED = {
     "a sample has none": {"counts": [(SERVE, 0, 1), (SERVE, None, 1)]},
     "a time is negative": {"counts": [(SERVE, -100, 1)]},

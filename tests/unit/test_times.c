@@ -1,4 +1,5 @@
-#include "profile/profile.h"
+#include "naming/raw_samples.h"
+#include "profile/time_part.h"
 #include "unit.h"
 
 #define STEP TIMES_FINE_STEP_NS
@@ -120,4 +121,42 @@ TEST(times_that_are_scaled_down_do_not_gather_in_one_slot)
 	}
 	for (size_t slot = 0; slot < 10; slot++)
 		assert_in_range(by_slot[slot], 95, 105);
+}
+
+TEST(times_for_a_file_are_coarser_where_stacks_are_deep)
+{
+	scoped(recording_free) struct recording recording = { profile_new(5000) };
+	struct profile *profile = recording.profile;
+	scoped(times_free_p) struct times *shallow = NULL, *deep = NULL;
+	uint32_t node = PROFILE_ROOT;
+
+	for (int i = 0; i < 4000; i++)
+		node = profile_child(profile, node, profile_frame(profile, FRAME_NATIVE, "f"));
+	profile->times = times_new(0, STEP);
+	times_add_spread(profile->times, 1, 20000, 0, 20000 * STEP);
+	shallow = recording_times_for_file(&recording);
+	times_add_spread(profile->times, node, 20000, 0, 20000 * STEP);
+	deep = recording_times_for_file(&recording);
+
+	assert_int_equal(shallow->step_ns, STEP);
+	assert_int_equal(deep->step_ns, 5 * STEP);
+	assert_int_equal(total_of(deep), 40000);
+	assert_int_equal(profile->times->step_ns, STEP);
+}
+
+TEST(times_of_raw_samples_do_not_split_a_count_and_like_waits_share_one)
+{
+	scoped(raw_samples_free) struct raw_samples raw;
+
+	raw_samples_init(&raw);
+	for (uint64_t i = 0; i < 10; i++)
+		raw_samples_add_spread(&raw, &(struct count_key){ .time_ns = STEP + i * NS_PER_MS },
+				       99, NS_PER_S);
+	assert_int_equal(raw.times.count, 1);
+	assert_int_equal(raw.times.items[0].samples, 990);
+	raw_samples_add_count(&raw, &(struct count_key){ .time_ns = STEP - 1 }, 1);
+	raw_samples_add_count(&raw, &(struct count_key){ .time_ns = STEP }, 1);
+	raw_samples_add_count(&raw, &(struct count_key){ 0 }, 1);
+	assert_int_equal(raw.times.count, 3);
+	assert_int_equal(raw.counts.count, 1);
 }

@@ -14,6 +14,7 @@
 #include "format/stats.h"
 #include "pprof.pb-c.h"
 #include "profile/frame_text.h"
+#include "profile/time_part.h"
 
 #define BATCH_BYTES 65536
 #define MAX_LABELS (NR_OWNER_LABELS + NR_GROUPS + 1)
@@ -161,7 +162,9 @@ static void write_comments(struct writer *w)
 {
 	json_t *facts = stats_of_recording(w->recording);
 	scoped(free_p) char *json = NULL, *comment = NULL;
-	scoped(free_p) char *times = w->times ? pprof_times_comment(w->recording) : NULL;
+	scoped(free_p) char *times =
+		w->times ? pprof_times_comment(w->times, w->recording->accounting.duration_ns)
+			 : NULL;
 	char subject[PROFILE_MAX_NAME_BYTES];
 
 	if (text_clean(subject, sizeof(subject), w->recording->subject ?: ""))
@@ -533,7 +536,7 @@ static void write_all(const struct recording *recording, enum audience audience,
 	struct writer w = {
 		.recording = recording,
 		.profile = recording->profile,
-		.times = audience == FOR_FILE ? recording->profile->times : NULL,
+		.times = audience == FOR_FILE ? recording_times_for_file(recording) : NULL,
 		.is_bare = audience == FOR_PUSH,
 		.gzip = deflater_new(DEFLATE_GZIP, pass_on, output),
 		.functions = MAP_OF(struct function, key),
@@ -559,6 +562,7 @@ static void write_all(const struct recording *recording, enum audience audience,
 	deflater_finish(w.gzip);
 
 	deflater_free(w.gzip);
+	times_free(w.times);
 	vec_free(&w.batch);
 	string_pool_free(&w.strings);
 	map_free(&w.functions);

@@ -17,13 +17,11 @@ enum fact {
 
 static const char *const keys[NR_FACTS] = { "step_ns=", "start_ns=", "duration_ns=" };
 
-char *pprof_times_comment(const struct recording *recording)
+char *pprof_times_comment(const struct times *times, uint64_t duration_ns)
 {
-	const struct times *times = recording->profile->times;
-
 	return mem_format(COMMENT "%s%" PRIu64 " %s%" PRIu64 " %s%" PRIu64, keys[FACT_STEP],
 			  times->step_ns, keys[FACT_START], times->start_wall_ns,
-			  keys[FACT_DURATION], recording->accounting.duration_ns);
+			  keys[FACT_DURATION], duration_ns);
 }
 
 /* Words after the known ones are left for later versions. */

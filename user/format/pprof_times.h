@@ -6,13 +6,12 @@
 #pragma once
 
 #include "format/pprof_file.h"
-#include "profile/recording.h"
 
 #define PPROF_TIME_KEY "time"
 #define PPROF_TIME_UNIT "milliseconds"
 
-/* For a recording that has times. The caller frees it. */
-char *pprof_times_comment(const struct recording *recording);
+/* The caller frees it. */
+char *pprof_times_comment(const struct times *times, uint64_t duration_ns);
 
 /* With no counts yet. NULL if the file has no times that can be trusted. */
 struct times *pprof_times_new(const struct pprof_file *file);

@@ -2,6 +2,8 @@
 
 #include "base/hash.h"
 
+#define MAX_SLACK_MS 25U /* between two stretches of time that are taken for one */
+
 void raw_samples_init(struct raw_samples *raw)
 {
 	*raw = (struct raw_samples){
@@ -102,6 +104,26 @@ struct cursor raw_samples_find_code(const struct raw_samples *raw, uint64_t code
 		    : cursor_new(NULL, 0);
 }
 
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+	return MAX(a, b) - MIN(a, b);
+}
+
+/* The idle threads of a pool sleep through the same stretch, which is then spread out only once. */
+static void add_time(struct raw_samples *raw, struct raw_count *count, struct raw_time time)
+{
+	struct raw_time *last = count->last_time ? &raw->times.items[count->last_time - 1] : NULL;
+	uint64_t slack_ms = MIN(time.length_ms / 16, MAX_SLACK_MS);
+
+	if (last && distance(last->time_ns, time.time_ns) <= slack_ms * NS_PER_MS &&
+	    distance(last->length_ms, time.length_ms) <= slack_ms) {
+		last->samples += time.samples;
+		return;
+	}
+	vec_push(&raw->times, time);
+	count->last_time = raw->times.count;
+}
+
 bool raw_samples_add_spread(struct raw_samples *raw, const struct count_key *key, uint64_t samples,
 			    uint64_t length_ns)
 {
@@ -118,11 +140,11 @@ bool raw_samples_add_spread(struct raw_samples *raw, const struct count_key *key
 	timeless.time_ns = 0;
 	count = map_insert(&raw->counts, &timeless, NULL);
 	count->samples += samples;
-	if (key->time_ns) {
-		vec_push(&raw->times, { key->time_ns, samples,
-					MIN(length_ns / NS_PER_MS, UINT32_MAX), count->last_time });
-		count->last_time = raw->times.count;
-	}
+	if (key->time_ns)
+		add_time(raw, count,
+			 (struct raw_time){ key->time_ns, samples,
+					    MIN(length_ns / NS_PER_MS, UINT32_MAX),
+					    count->last_time });
 	return true;
 }
 

@@ -2,6 +2,10 @@
 
 #include "profile/reshape.h"
 
+/* Some 200 MB of pprof. A sample's labels and values take the room of so many more frames. */
+#define MAX_REPEATED_FRAMES (1ULL << 26)
+#define FRAMES_OF_OVERHEAD 32
+
 uint64_t recording_time_span_ns(const struct recording *recording)
 {
 	const struct times *times = recording->profile->times;
@@ -74,4 +78,35 @@ void recording_keep_part(struct recording *recording, struct time_part part)
 	count_again(recording->profile, part);
 	recording_filter(recording, memset(marks, MARK_FOCUS, nr_frames)); /* drops empty nodes */
 	account_for_part(recording, part);
+}
+
+/* The times are sorted. A stack's first count is not a repeat. */
+static uint64_t count_repeated_frames(const struct times *times, const uint32_t *depths)
+{
+	const struct timed_count *counts = times->counts.items;
+	uint64_t nr_frames = 0;
+
+	for (size_t i = 1; i < times->counts.count; i++)
+		if (counts[i].node == counts[i - 1].node)
+			nr_frames += depths[counts[i].node] + FRAMES_OF_OVERHEAD;
+	return nr_frames;
+}
+
+struct times *recording_times_for_file(const struct recording *recording)
+{
+	const struct profile *profile = recording->profile;
+	scoped(free_p) uint32_t *depths = NULL;
+	struct times *times;
+
+	if (!profile->times)
+		return NULL;
+	depths = mem_zalloc(profile->nodes.count * sizeof(*depths));
+	for (uint32_t node = 1; node < profile->nodes.count; node++)
+		depths[node] = depths[profile_node_at(profile, node)->key.parent] + 1;
+	times = times_new(profile->times->start_wall_ns, profile->times->step_ns);
+	vec_append(&times->counts, profile->times->counts.items, profile->times->counts.count);
+	times_sort(times);
+	while (count_repeated_frames(times, depths) > MAX_REPEATED_FRAMES)
+		times_coarsen(times, times->step_ns + 1);
+	return times;
 }

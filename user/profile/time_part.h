@@ -1,4 +1,4 @@
-/* A stretch of time out of a recording that has times. */
+/* A stretch of time out of a recording that has times, and the times that a file has room for. */
 #pragma once
 
 #include "profile/recording.h"
@@ -23,3 +23,9 @@ struct time_part recording_round_part(const struct recording *recording, struct 
  * lost, or when a cgroup was throttled, so the accounting no longer tells of either.
  */
 void recording_keep_part(struct recording *recording, struct time_part part);
+
+/*
+ * For a format that spells a stack out again for each slot: a copy of the times, coarse enough to
+ * keep the file within what its readers take. NULL if there are none. The caller frees it.
+ */
+struct times *recording_times_for_file(const struct recording *recording);

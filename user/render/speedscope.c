@@ -10,6 +10,7 @@
 #include "render/speedscope.h"
 
 #include "base/text.h"
+#include "profile/time_part.h"
 #include "render/flame_tree.h"
 #include "render/web.h"
 
@@ -25,6 +26,7 @@ typedef VEC(struct entry) entry_vec;
 struct writer {
 	const struct recording *recording;
 	struct flame_tree tree;
+	struct times *times;
 	struct output *output;
 	size_t nr_lanes;
 };
@@ -97,8 +99,7 @@ static const char *unit_of(const struct sample_type *type)
 static void write_lane(struct writer *w, const char *name, const struct sample_type *type,
 		       const struct entry *entries, size_t count)
 {
-	const struct times *times = w->recording->profile->times;
-	double step_ns = times && sample_type_ns(type) ? (double)times->step_ns : 0, end = 0;
+	double step_ns = w->times && sample_type_ns(type) ? (double)w->times->step_ns : 0, end = 0;
 	scoped(vec_free) VEC(double) weights = { 0 };
 	scoped(vec_free) char_vec room = { 0 };
 
@@ -159,7 +160,7 @@ static entry_vec list_by_time(const struct writer *w)
 	uint32_t order = 0;
 
 	for (const struct flame_box *box = lane; box; box = flame_tree_next(&w->tree, box)) {
-		struct time_run run = times_of(w->recording->profile->times, box->node);
+		struct time_run run = times_of(w->times, box->node);
 
 		if (groups && box->depth <= groups->count)
 			lane = box;
@@ -203,7 +204,8 @@ static void write_with_times(struct writer *w, const char *subject)
 
 void speedscope_write(const struct recording *recording, struct output *output)
 {
-	struct writer w = { recording, flame_tree_new(recording, 0), output };
+	struct writer w = { recording, flame_tree_new(recording, 0),
+			    recording_times_for_file(recording), output };
 	char subject[PROFILE_MAX_NAME_BYTES];
 
 	text_clean(subject, sizeof(subject), recording->subject ?: "Profile");
@@ -216,11 +218,12 @@ void speedscope_write(const struct recording *recording, struct output *output)
 	if (recording->baseline) {
 		write_without_times(&w, "before", recording->baseline);
 		write_without_times(&w, "after", NULL);
-	} else if (recording->profile->times && recording->profile->samples) {
+	} else if (w.times && recording->profile->samples) {
 		write_with_times(&w, subject);
 	} else {
 		write_without_times(&w, subject, NULL);
 	}
 	web_print(output, "]}\n");
 	flame_tree_free(&w.tree);
+	times_free(w.times);
 }
