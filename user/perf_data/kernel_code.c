@@ -11,6 +11,9 @@
 
 /* A frame up to this is the ID of a label, plus one. No kernel has code so low. */
 #define MAX_LABELS (1 << 16)
+/* Any other is an address. The top two bits of a module's are both set, and one is flipped. */
+#define MODULE_FLIP (1ULL << 62)
+#define IS_OF_MODULE(frame) ((frame) >> 62 == 2)
 #define MAX_LABEL_BYTES 256
 #define MAX_NOTES_BYTES 65536
 #define KERNEL "[kernel]" /* the first label */
@@ -22,6 +25,8 @@ enum code_kind {
 	CODE_OF_MODULE,
 	CODE_WITH_NAME,
 };
+
+typedef VEC(struct kernel_symbol) symbol_vec;
 
 struct module {
 	uint64_t label; /* its name in brackets */
@@ -36,6 +41,7 @@ void kernel_code_init(struct kernel_code *kernel, const struct header *header,
 {
 	*kernel = (struct kernel_code){ header, directories, root, space_new(0),
 					.modules = MAP_OF(struct module, label) };
+	kernel->own_kallsyms = mem_format("%s/proc/kallsyms", root);
 	string_pool_init(&kernel->labels);
 	string_pool_add(&kernel->labels, KERNEL);
 }
@@ -46,6 +52,7 @@ void kernel_code_free(struct kernel_code *kernel)
 	string_pool_free(&kernel->labels);
 	map_free(&kernel->modules);
 	free(kernel->kallsyms);
+	free(kernel->own_kallsyms);
 }
 
 uint64_t kernel_code_label(struct kernel_code *kernel, const char *name)
@@ -174,39 +181,40 @@ static bool has_own_release(const struct header *header)
 		(uname(&own) == 0 && strcmp(own.release, header->release) == 0));
 }
 
-/* With no build ID, it must be this machine's release, and begin and end at the same addresses. */
-static bool lies_as_recorded(const struct kernel_code *kernel, const char *kallsyms)
+static bool has_not_moved(const struct kernel_code *kernel)
 {
-	return kernel->anchor_address && has_own_release(kernel->header) &&
-	       address_in(kallsyms, kernel->anchor) == kernel->anchor_address &&
-	       (address_in(kallsyms, "_etext") == kernel->end ||
-		address_in(kallsyms, "_edata") == kernel->end);
+	return kernel->anchor_address &&
+	       address_in(kernel->own_kallsyms, kernel->anchor) == kernel->anchor_address;
 }
 
+/* With no build ID, it must be this machine's release, and begin and end at the same addresses. */
+static bool lies_as_recorded(const struct kernel_code *kernel)
+{
+	return has_own_release(kernel->header) && has_not_moved(kernel) &&
+	       (address_in(kernel->own_kallsyms, "_etext") == kernel->end ||
+		address_in(kernel->own_kallsyms, "_edata") == kernel->end);
+}
+
+/* A copy that perf has kept comes first: anyone can read it, and far sooner. */
 static void find_kallsyms(struct kernel_code *kernel)
 {
 	scoped(free_p) char *notes = mem_format("%s/sys/kernel/notes", kernel->root);
-	scoped(free_p) char *running = mem_format("%s/proc/kallsyms", kernel->root);
 	const char *id = kernel->build_id.text;
 
 	kernel->state = KALLSYMS_MISSING;
 	if (!*id)
 		kernel->build_id = kernel->header->kernel_id;
-	kernel->is_running = *id ? strcmp(read_build_id(notes).text, id) == 0
-				 : lies_as_recorded(kernel, running);
-	if (kernel->is_running && take_kallsyms(kernel, running))
-		return;
-	kernel->is_hidden = (*id ? kernel->is_running : has_own_release(kernel->header)) &&
-			    !address_in(running, "_stext");
+	kernel->is_running =
+		*id ? strcmp(read_build_id(notes).text, id) == 0 : lies_as_recorded(kernel);
 	for (char *const *directory = kernel->directories; *id && *directory; directory++) {
 		scoped(free_p) char *kept =
 			mem_format("%s/.build-id/%.2s/%s/kallsyms", *directory, id, id + 2);
 
-		if (take_kallsyms(kernel, kept)) {
-			kernel->is_hidden = true; /* its modules are those of some other boot */
+		if (take_kallsyms(kernel, kept))
 			return;
-		}
 	}
+	if (kernel->is_running)
+		take_kallsyms(kernel, kernel->own_kallsyms);
 }
 
 bool kernel_code_is_running(struct kernel_code *kernel)
@@ -240,15 +248,14 @@ static void seek_module(struct kernel_code *kernel, struct module *module)
 		mem_format("%.*s", (int)strcspn(label + !!*label, "]/"), label + !!*label);
 	scoped(free_p) char *notes =
 		mem_format("%s/sys/module/%s/notes/.note.gnu.build-id", kernel->root, name);
-	uint64_t start = kernel->is_running && !kernel->is_hidden && kernel->state == KALLSYMS_FOUND
-				 ? find_loaded_module(kernel, name)
-				 : 0;
+	uint64_t start = kernel->is_running ? find_loaded_module(kernel, name) : 0;
 
 	module->was_sought = true;
 	module->shift = start - module->start;
-	module->is_loaded = start && (module->build_id.text[0] ? strcmp(read_build_id(notes).text,
-									module->build_id.text) == 0
-							       : !module->shift && !kernel->shift);
+	module->is_loaded =
+		start && (module->build_id.text[0]
+				  ? strcmp(read_build_id(notes).text, module->build_id.text) == 0
+				  : !module->shift && has_not_moved(kernel));
 }
 
 static uint64_t frame_in_module(struct kernel_code *kernel, uint64_t label, uint64_t address)
@@ -257,7 +264,7 @@ static uint64_t frame_in_module(struct kernel_code *kernel, uint64_t label, uint
 
 	if (!module->was_sought)
 		seek_module(kernel, module);
-	return module->is_loaded ? address + module->shift : 0;
+	return module->is_loaded ? (address + module->shift) ^ MODULE_FLIP : 0;
 }
 
 uint64_t kernel_code_frame(struct kernel_code *kernel, uint64_t address)
@@ -277,13 +284,14 @@ uint64_t kernel_code_frame(struct kernel_code *kernel, uint64_t address)
 	return kernel_code_is_label(frame) ? label : frame;
 }
 
-static bool is_proven(const struct kernel_code *kernel, const struct kernel_symbol *symbol)
+static bool is_proven(const struct kernel_code *kernel, const struct kernel_symbol *symbol,
+		      bool is_of_module)
 {
 	scoped(free_p) char *name = symbol->module ? mem_format("[%s]", symbol->module) : NULL;
 	uint64_t label = name ? string_pool_find(&kernel->labels, name) + 1ULL : 0;
 	const struct module *module = map_find(&kernel->modules, &label);
 
-	return symbol->name && (!name || (module && module->is_loaded));
+	return symbol->name && (is_of_module ? module && module->is_loaded : !name);
 }
 
 static void set_name(struct raw_samples *raw, uint64_t frame, const char *name)
@@ -298,28 +306,43 @@ static int compare_addresses(const void *a, const void *b)
 		       ((const struct kernel_symbol *)b)->address);
 }
 
+static void name_from(const struct kernel_code *kernel, const char *path, symbol_vec *symbols,
+		      struct raw_samples *raw)
+{
+	scoped(fclose_p) FILE *kallsyms = symbols->count ? open_text(path) : NULL;
+
+	vec_sort(symbols, compare_addresses);
+	if (kallsyms)
+		kallsyms_find(kallsyms, symbols->items, symbols->count);
+	vec_for_each(symbol, symbols) {
+		bool is_of_module = path == kernel->own_kallsyms;
+
+		set_name(raw, is_of_module ? symbol->address ^ MODULE_FLIP : symbol->address,
+			 is_proven(kernel, symbol, is_of_module) ? symbol->name : KERNEL);
+		free(symbol->name);
+		free(symbol->module);
+	}
+}
+
+/* The modules in a kept copy are those of some other boot, so only the running kernel's serve. */
 void kernel_code_name(const struct kernel_code *kernel, struct raw_samples *raw)
 {
-	scoped(vec_free) VEC(struct kernel_symbol) symbols = { 0 };
-	scoped(fclose_p) FILE *kallsyms = NULL;
+	scoped(vec_free) symbol_vec own = { 0 }, of_modules = { 0 };
 
 	map_for_each(const struct raw_frame, raw_frame, &raw->frames) {
 		uint64_t frame = raw_frame->frame.offset;
 
-		if (raw_frame->frame.code_id == CODE_KERNEL && kernel_code_is_label(frame))
+		if (raw_frame->frame.code_id != CODE_KERNEL)
+			continue;
+		if (kernel_code_is_label(frame))
 			set_name(raw, frame, string_pool_get(&kernel->labels, frame - 1));
-		else if (raw_frame->frame.code_id == CODE_KERNEL)
-			vec_push(&symbols, { .address = frame });
+		else if (IS_OF_MODULE(frame))
+			vec_push(&of_modules, { frame ^ MODULE_FLIP });
+		else
+			vec_push(&own, { frame });
 	}
-	vec_sort(&symbols, compare_addresses);
-	kallsyms = symbols.count ? open_text(kernel->kallsyms) : NULL;
-	if (kallsyms)
-		kallsyms_find(kallsyms, symbols.items, symbols.count);
-	vec_for_each(symbol, &symbols) {
-		set_name(raw, symbol->address, is_proven(kernel, symbol) ? symbol->name : KERNEL);
-		free(symbol->name);
-		free(symbol->module);
-	}
+	name_from(kernel, kernel->kallsyms, &own, raw);
+	name_from(kernel, kernel->own_kallsyms, &of_modules, raw);
 }
 
 static const char *explain(const struct kernel_code *kernel)
@@ -328,7 +351,8 @@ static const char *explain(const struct kernel_code *kernel)
 		return "some of its kernel's modules, as the same ones are not loaded here; read it as root where it was recorded";
 	if (!kernel->anchor_address)
 		return "its kernel, whose addresses were hidden from perf; record as root";
-	if (kernel->is_hidden)
+	if ((kernel->build_id.text[0] ? kernel->is_running : has_own_release(kernel->header)) &&
+	    !address_in(kernel->own_kallsyms, "_stext"))
 		return "its kernel, as /proc/kallsyms hides its addresses; read it as root";
 	if (kernel->build_id.text[0])
 		return "its kernel, which is not the one running here; unpack what `perf archive` makes into ~/.debug";

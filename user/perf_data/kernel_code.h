@@ -25,9 +25,10 @@ struct kernel_code {
 		KALLSYMS_MISSING,
 		KALLSYMS_FOUND,
 	} state;
+	char *own_kallsyms;
 	char *kallsyms; /* its path */
 	uint64_t shift; /* from the recording's addresses to those in it */
-	bool is_running, is_hidden, lacks_names;
+	bool is_running, lacks_names;
 };
 
 void kernel_code_init(struct kernel_code *kernel, const struct header *header,

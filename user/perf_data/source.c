@@ -246,15 +246,19 @@ static ssize_t parse_record(struct cursor bytes, struct record *ret)
 	return cursor_failed(&bytes) ? 0 : (ssize_t)size;
 }
 
+static struct cursor at_hand(const struct source *source)
+{
+	return cursor_new(source->input->data.items + source->at, bytes_at_hand(source));
+}
+
 static int next_written(struct source *source, struct record *ret)
 {
-	int err = fill(source, UINT16_MAX);
-	ssize_t size;
+	ssize_t size = parse_record(at_hand(source), ret);
+	int err = size ? 0 : fill(source, UINT16_MAX);
 
 	if (err)
 		return err;
-	size = parse_record(
-		cursor_new(source->input->data.items + source->at, bytes_at_hand(source)), ret);
+	size = size ?: parse_record(at_hand(source), ret);
 	if (size < 0)
 		return stop_at_flaw(source, FLAW_DAMAGED);
 	if (!size)
