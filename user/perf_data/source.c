@@ -161,7 +161,7 @@ static int open_file(struct source *source, struct cursor *c)
 	if (source->header->has_more_files)
 		return log_failure(
 			-ENOTSUP,
-			"%s is one file of a recording by perf record --threads; join them first: perf inject -i DIRECTORY -o FILE",
+			"%s is one file of a recording by perf record --threads; use: perf script -i DIRECTORY | agent report -",
 			source->input->name);
 	return 0;
 }

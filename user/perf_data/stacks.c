@@ -4,7 +4,7 @@
 
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* from Linux 6.19 */
 #define MAX_RECORDED_KERNEL_FRAMES 1024
-#define USUAL_MAX_STACK 127 /* kernel.perf_event_max_stack */
+#define USUAL_MAX_STACK 127U /* kernel.perf_event_max_stack */
 #define ARM64_LR_BIT 30
 #define CALL_GRAPHS (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)
 #define UNKNOWN_FRAME ((struct frame){ CODE_IS_FILE | 1 }) /* no file has that code ID */

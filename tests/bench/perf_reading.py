@@ -1,0 +1,103 @@
+"""Measures how long a DWARF recording takes to become folded stacks, beside perf script.
+
+The collapser is taken from COLLAPSER, or is inferno-collapse-perf or stackcollapse-perf.pl on the
+PATH. Without one, perf script is timed alone, which can only favour it. Runs are interleaved, and
+medians shown. CPU seconds include the agent's workers.
+"""
+
+import argparse
+import os
+import resource
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+if not __package__:
+    sys.dont_write_bytecode = True
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+from lib.build import AGENT, OUTPUT
+
+MOST_RATIO = 0.2
+SOURCE = """#include <regex>
+int main(int, char **words) { return std::regex_match(words[2], std::regex(words[1])); }"""
+QUERY = """create table t as with recursive c(x) as
+(select 1 union all select x + 1 from c where x < 3000000) select x, hex(randomblob(16)) h from c;
+create index i on t(h); select count(distinct substr(h, 1, 5)) from t;"""
+# Each takes some 5 s of CPU, and is recorded with perf's defaults: 4000 Hz, and 8 KB of stack.
+WORKLOADS = {
+    "g++": (("g++", "-O2", "-c", "-xc++", "-", "-o", os.devnull), SOURCE),
+    "sqlite3": (("sqlite3", ":memory:"), QUERY),
+}
+
+
+def find_collapser() -> str | None:
+    names = os.environ.get("COLLAPSER", ""), "inferno-collapse-perf", "stackcollapse-perf.pl"
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def cost_of(line: str, scratch: Path) -> tuple[float, float, float]:
+    """Seconds, CPU seconds, and the peak megabytes of the largest process."""
+
+    def cpu_seconds() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    command = "time", "-f", "%M", "-o", "peak", "bash", "-o", "pipefail", "-c", f"{line} >folded"
+    start, start_cpu = time.monotonic(), cpu_seconds()
+    subprocess.run(command, cwd=scratch, stderr=subprocess.DEVNULL, check=True)
+    seconds = time.monotonic() - start
+    return seconds, cpu_seconds() - start_cpu, int((scratch / "peak").read_text()) * 1024 / 1e6
+
+
+def compare(workload: str, scratch: Path, repeats: int) -> list[str]:
+    """Prints a table, and returns the targets that were missed."""
+    command, text = WORKLOADS[workload]
+    record = "perf", "record", "-q", "-o", "perf.data", "--call-graph", "dwarf", "--", *command
+    subprocess.run(record, cwd=scratch, input=text.encode(), stdout=subprocess.DEVNULL, check=True)
+    collapser = find_collapser()
+    collapse = f" | {shlex.quote(collapser)}" if collapser else ""
+    report = f"{shlex.quote(str(AGENT))} report perf.data --format folded"
+    pairs = {
+        "with inlined calls": (report, f"perf script -i perf.data{collapse}"),
+        "without": (f"{report} --no-inlines", f"perf script -i perf.data --no-inline{collapse}"),
+    }
+    size = (scratch / "perf.data").stat().st_size / 1e6
+    print(f"{workload}: {size:.0f} MB, {repeats} runs, collapser {Path(collapser or 'none').name}")
+    print(f"  {'':<28}{'seconds':>10}{'CPU s':>10}{'peak MB':>10}")
+    missed = []
+    for title, lines in pairs.items():
+        runs = [[cost_of(line, scratch) for line in lines] for _ in range(repeats)]
+        ours, theirs = (
+            [statistics.median(r[i][j] for r in runs) for j in range(3)] for i in (0, 1)
+        )
+        for name, (seconds, cpu, peak) in ("agent", ours), ("perf", theirs):
+            print(f"  {f'{name}, {title}':<28}{seconds:>10.2f}{cpu:>10.2f}{peak:>10.1f}")
+        print(f"  {'ratio':<28}{ours[0] / theirs[0]:>10.2f}{ours[1] / theirs[1]:>10.2f}")
+        if ours[0] > MOST_RATIO * theirs[0]:
+            missed.append(f"{workload}, {title}: over {MOST_RATIO} of perf's time")
+    return missed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=5, help="runs of each (5)")
+    options = parser.parse_args()
+
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    missed = []
+    with tempfile.TemporaryDirectory(dir=OUTPUT) as scratch:
+        os.environ.update(HOME=scratch, DEBUGINFOD_URLS="")
+        for workload in WORKLOADS:
+            missed += compare(workload, Path(scratch), options.repeats)
+    print("\n".join(f"MISSED {miss}" for miss in missed) or "All targets are met.")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
