@@ -4,7 +4,7 @@ files = $(shell find $1 -type f \( $(foreach ending,$2,-name '*.$(ending)' -o) -
 C_FILES = $(call files,bpf include user vmlinux tests,c h cc)
 SHELL_FILES = $(shell grep -rlE '^.!/bin/(ba)?sh' .ci packaging tests --exclude='*.py' --exclude='*.mk') \
 	packaging/completion/agent.bash
-TYPED_PYTHON = lib bench compat containers debuginfod dotnet fleet guest history hotspot install pages perl php \
+TYPED_PYTHON = lib bench compat containers debuginfod dotnet fleet guest history hotspot install pages perf_data perl php \
 	top/tmux.py \
 	ruby soak sweep node/builds.py wall/turns.py python/interpreters.py
 

@@ -75,7 +75,7 @@ test-full-perf: all
 $(FULL_PARTS): test-full-%: all build/tests/inspect
 	$(Q)$(PYTEST) -m full $(FULL_$*)
 
-BENCHES = compare binaries cgroups flame growth history interpreter waiting live
+BENCHES = compare binaries cgroups flame growth history interpreter waiting live perf_reading
 
 bench: all ## Measure beside other profilers and tools (as root); takes PEERS, BENCHES and COMPARE
 	$(Q)$(MAKE) -s -j$(JOBS) build/tests/inspect build/tests/history_day

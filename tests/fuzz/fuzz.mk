@@ -19,6 +19,11 @@ FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_php.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_hotspot.o
 FUZZ_TARGETS += top
 FUZZ_PRODUCT += $(patsubst %.c,build/fuzz/%.o,$(call in_folders,top))
+FUZZ_TARGETS += perf_data
+FUZZ_PRODUCT += $(patsubst %.c,build/fuzz/%.o,$(call in_folders,perf_data) \
+	$(patsubst %,user/backend/perf/%.c,copy_walk copy_walk_other_machine space tasks) \
+	$(patsubst %,user/naming/%.c,aggregator raw_samples wait_names) \
+	$(patsubst %,user/%.c,code/code_file kernel/event targets/owner workers/trouble code/file_life))
 FUZZ_OBJECTS = $(FUZZ_PRODUCT) $(patsubst %.c,build/fuzz/%.o,$(wildcard tests/fuzz/*.c))
 
 .PHONY: fuzz test-fuzz fuzz-programs $(FUZZ_TARGETS:%=fuzz-%)
@@ -36,7 +41,7 @@ test-fuzz: fuzz-programs ## Fuzz every parser for a few seconds, from the seeds 
 fuzz-programs:
 	$(Q)$(MAKE) -s $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS)) $(FUZZ_PROGRAMS) build/fuzz/seeds/done
 
-build/fuzz/seeds/done: tests/fuzz/make_seeds $(wildcard tests/fuzz/seeds/*)
+build/fuzz/seeds/done: tests/fuzz/make_seeds tests/perf_data/made_up.py $(wildcard tests/fuzz/seeds/*)
 	$(call say,SEEDS,$(@D))
 	$(Q)rm -rf $(@D)
 	$(Q)CC='$(CC)' CLANG='$(CLANG)' $< $(@D)

@@ -131,5 +131,12 @@ int reader_read(const char *path, const struct reader_options *options, struct r
 	*ret = (struct recording){ 0 };
 	if (fd < 0)
 		return log_failure(-errno, "cannot read %s: %s", path, strerror(errno));
+	if (faccessat(fd, "data", F_OK, 0) == 0) {
+		close(fd);
+		return log_failure(
+			-EISDIR,
+			"cannot read %s, which is a directory; if perf record wrote it, use: perf script -i DIRECTORY | agent report -",
+			path);
+	}
 	return reader_read_fd(fd, is_stdin ? "stdin" : path, !is_stdin, options, ret);
 }
