@@ -50,6 +50,21 @@ __noinline __u64 inode_hash_times(__u64 inode)
 	return hash_add(hash, t.ctime[0] << 30 ^ t.ctime[1]);
 }
 
+#if !BASIC_BUILD || VISITING
+/* See struct mapped_file. Deleting a file changes its ctime, so then only its mtime counts. */
+__noinline __u64 inode_changed_after_ms(__u64 address)
+{
+	struct inode *inode = (void *)address;
+	struct inode_times t = inode_read_times(inode);
+	struct task_struct *task = current_task();
+	__s64 after_ns = BPF_CORE_READ(inode, i_nlink) ? t.ctime[0] * 1000000000 + t.ctime[1]
+						       : t.mtime[0] * 1000000000 + t.mtime[1];
+
+	after_ns -= (__s64)(state.boot_wall_ns + BPF_CORE_READ(task, group_leader, start_time));
+	return after_ns > 0 ? (__u64)after_ns / 1000000 : 0;
+}
+#endif
+
 /* Images reset mtimes, file systems reuse inodes, and `cp -p` changes only the ctime. */
 __noinline __u64 file_identity(__u64 address, __u64 times_hash)
 {

@@ -284,13 +284,16 @@ __noinline int mapping_find(__u64 address)
 }
 
 #if !BASIC_BUILD || VISITING
-/* See walk_find_file(). The mapping takes no slot, as those hold only code. */
+/*
+ * For walk_find_file(). Returns the inode and sets s->file.code_id, or returns 0. The mapping takes
+ * no slot, as those hold only code.
+ */
 __noinline __u64 mapping_find_file(__u64 address)
 {
 	struct scratch *s = map_at(&scratch, 0);
 	struct vm_area_struct *vma;
 	struct file_entry entry;
-	__u64 file, times;
+	__u64 file, inode;
 
 	if (!s)
 		return 0;
@@ -302,9 +305,9 @@ __noinline __u64 mapping_find_file(__u64 address)
 	if (!file || address - s->file.start >= s->file.end - s->file.start ||
 	    vma_was_freed(s->file.start, s->file.end) || (__u64)BPF_CORE_READ(vma, vm_mm) != s->mm)
 		return 0;
-	times = inode_hash_times((__u64)BPF_CORE_READ((struct file *)file, f_inode));
-	file_look_up(s, file, file_identity(file, times), &entry);
+	inode = (__u64)BPF_CORE_READ((struct file *)file, f_inode);
+	file_look_up(s, file, file_identity(file, inode_hash_times(inode)), &entry);
 	/* A program that has the runtime and its assemblies in one file is not read. */
-	return entry.has_interpreter || entry.status == TABLE_NOT_ELF ? 0 : entry.code_id;
+	return entry.has_interpreter || entry.status == TABLE_NOT_ELF ? 0 : inode;
 }
 #endif

@@ -278,6 +278,7 @@ int ask_about_task(struct bpf_raw_tracepoint_args *ctx)
 	struct visit_board *b = map_at(&board, 0);
 	struct scratch *s = map_at(&scratch, 0);
 	struct task_struct *task = current_task();
+	__u64 inode;
 
 	if (!b || !s)
 		return 0;
@@ -288,6 +289,9 @@ int ask_about_task(struct bpf_raw_tracepoint_args *ctx)
 		return STOP_THREAD_WOKE;
 	if (ctx->args[0] == VISIT_FIND_CODE)
 		return find_code(b, s, ctx->args[1]);
-	b->code.code_id = mapping_find_file(ctx->args[1]);
+	inode = mapping_find_file(ctx->args[1]);
+	if (!inode)
+		return STOP_BAD_ADDRESS;
+	b->file = (struct mapped_file){ s->file.code_id, inode_changed_after_ms(inode) };
 	return STOP_NOT_YET;
 }

@@ -97,9 +97,14 @@ static __always_inline void walk_note_code(__u64 address)
 }
 
 #if !BASIC_BUILD
-static __always_inline __u64 walk_find_file(__u64 address)
+static __always_inline struct mapped_file walk_find_file(__u64 address)
 {
-	return mapping_find_file(address);
+	__u64 inode = mapping_find_file(address);
+	const struct scratch *s = map_at(&scratch, 0);
+
+	if (!s || !inode)
+		return (struct mapped_file){ 0 };
+	return (struct mapped_file){ s->file.code_id, inode_changed_after_ms(inode) };
 }
 #endif
 

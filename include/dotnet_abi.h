@@ -12,7 +12,9 @@
 #define DOTNET_IS_POSITION (1ULL << 62)
 #define DOTNET_NO_IL 0xffffffU /* as an offset in a method's IL */
 #define DOTNET_MAX_ROW 0xffffffU
-#define DOTNET_CHECKED_COUNT 0x3fffU
+#define DOTNET_CHECKED_COUNT 0x7ffU
+#define DOTNET_AGE_SHIFT 59
+#define DOTNET_MAX_AGE 7
 
 /*
  * `row` is the method's in the assembly's metadata. `nr_methods` is how many rows the runtime has
@@ -22,6 +24,36 @@ UNWIND_INLINE __u64 dotnet_position(__u64 nr_methods, __u64 row, __u64 il_offset
 {
 	return DOTNET_IS_POSITION | (nr_methods & DOTNET_CHECKED_COUNT) << 48 |
 	       (row & DOTNET_MAX_ROW) << 24 | (il_offset < DOTNET_NO_IL ? il_offset : DOTNET_NO_IL);
+}
+
+/*
+ * A row names compiled code only in the file as it was loaded, and the runtime keeps no copy or
+ * checksum of that. So times must tell. A file that has changed since the process began is trusted
+ * only if that change was its making: it came within a second of the file's birth, and the file is
+ * younger than the process. BPF cannot see a birth, so a position says how old the process was at
+ * the change, and the name table how old the file was.
+ *
+ * Both are in steps that double, from 16 ms, in which no runtime starts. A process's age is rounded
+ * down and a file's up. In a position, 0 says that there has been no change.
+ */
+UNWIND_INLINE __u64 dotnet_age_ms(__u64 age)
+{
+	return 8ULL << age;
+}
+
+/* To be added to a position. */
+UNWIND_INLINE __u64 dotnet_process_age(__u64 changed_after_ms)
+{
+	__u64 age = changed_after_ms != 0;
+
+	while (age < DOTNET_MAX_AGE && dotnet_age_ms(age + 1) <= changed_after_ms)
+		age++;
+	return age << DOTNET_AGE_SHIFT;
+}
+
+UNWIND_INLINE __u64 dotnet_age_of(__u64 position)
+{
+	return position >> DOTNET_AGE_SHIFT & DOTNET_MAX_AGE;
 }
 
 UNWIND_INLINE __u32 dotnet_row_of(__u64 position)

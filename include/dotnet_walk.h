@@ -118,10 +118,15 @@ WALK_FUNCTION int dotnet_add_method(void)
 		return STOP_NOT_YET;
 	if (!frame.offset)
 		return dotnet_add_named(walk_read_word(clr->method + clr->layout.dynamic_name));
-	if (w->depth && callee.offset & DOTNET_IS_POSITION && clr->place.image == clr->last_image)
+	if (w->depth && callee.offset & DOTNET_IS_POSITION && clr->place.image == clr->last_image) {
 		frame.code_id = callee.code_id;
-	else if (clr->place.image)
-		frame.code_id = walk_find_file(clr->place.image);
+		frame.offset |= dotnet_age_of(callee.offset) << DOTNET_AGE_SHIFT;
+	} else if (clr->place.image) {
+		struct mapped_file file = walk_find_file(clr->place.image);
+
+		frame.code_id = file.code_id;
+		frame.offset |= dotnet_process_age(file.changed_after_ms);
+	}
 	clr->last_image = clr->place.image;
 	if (!frame.code_id) /* it may have a name in a perf map */
 		frame = (struct frame){ clr->process, unwind_lookup_pc(&w->unwind) };

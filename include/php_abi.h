@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpreter_names_abi.h"
+#include "thread_local_abi.h"
 #include "unwind_rule.h"
 
 #define PHP_MAX_DELEGATORS 64
@@ -55,11 +56,15 @@ struct php_file {
 	struct php_layout layout;
 	struct unwind_rule
 		jit_rule;    /* UNWIND_NONE unless the JIT's code runs in the loop's frame */
-	__u64 globals_vaddr; /* of executor_globals */
+	__u64 globals_vaddr; /* of executor_globals, or if it is thread-safe of their offset */
 	__u64 loop_vaddr;
 	__u32 switch_off, switch_size; /* where zend_fiber_switch_context lies in the file */
+
+	/* Only for a thread-safe build: see php_globals.h. */
+	__u64 globals_id_vaddr;
+	struct thread_local_block thread_locals;
 };
-_Static_assert(sizeof(struct php_file) == 64, "no padding");
+_Static_assert(sizeof(struct php_file) == 96, "no padding");
 
 /* What the frames since the last mark are owed. */
 enum php_call {
@@ -70,7 +75,8 @@ enum php_call {
 
 /* Where the walk of one thread stands. Addresses are the target's. */
 struct php_state {
-	__u64 next; /* the frame to read */
+	__u64 globals; /* of the thread, in a thread-safe build */
+	__u64 next;    /* the frame to read */
 	struct php_frame frame;
 	struct php_function function;
 	__u64 result;		      /* of the frame that ends the call */

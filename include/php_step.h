@@ -5,6 +5,7 @@
 #pragma once
 
 #include "php_code.h"
+#include "php_globals.h"
 #include "walk_step.h"
 
 #define PHP_SEARCHED_WORDS 32	 /* of the stack; the loop's frame has at most 26 */
@@ -86,9 +87,9 @@ WALK_FUNCTION int php_seek_file(__u64 key)
 }
 
 /* The JIT's code has PHP's current frame in a register, or one that is next to it. */
-WALK_FUNCTION int php_holds_frame(__u64 current_at, __u64 held)
+WALK_FUNCTION int php_holds_frame(__u64 current, __u64 held)
 {
-	__u64 current = walk_read_word(current_at), caller = offsetof(struct php_frame, caller);
+	__u64 caller = offsetof(struct php_frame, caller);
 
 	return current && held &&
 	       (held == current || walk_read_word(held + caller) == current ||
@@ -149,8 +150,7 @@ WALK_FUNCTION int php_record_generated(__u64 key)
 	if (walk_recall(key) != mapped->load_bias + file->php.loop_vaddr)
 		walk_remember(key, mapped->load_bias + file->php.loop_vaddr);
 	if (file->php.jit_rule.kind == UNWIND_NONE ||
-	    (w->unwind.interrupted && !php_holds_frame(mapped->load_bias + file->php.globals_vaddr +
-							       file->php.layout.globals_frame,
+	    (w->unwind.interrupted && !php_holds_frame(php_current_frame(&file->php, mapped),
 						       w->unwind.regs[PHP_FRAME_REGISTER])))
 		return false;
 	w->rule = file->php.jit_rule;

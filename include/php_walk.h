@@ -11,6 +11,7 @@
 
 #include "interpreter_names.h"
 #include "php_code.h"
+#include "php_globals.h"
 
 #define PHP_MAX_SPARE_LOOPS 8
 
@@ -190,7 +191,6 @@ WALK_FUNCTION int php_resume(int why)
 		php->drops_first_call = php->lacks_loop;
 		php->call = php->lacks_loop = false;
 	}
-	php->next = walk_read_word(iw->mapped.load_bias + iw->file.php.globals_vaddr +
-				   at->globals_frame);
+	php->next = php_current_frame(&iw->file.php, &iw->mapped);
 	return php->next ? STEP_ON : why;
 }

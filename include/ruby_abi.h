@@ -50,8 +50,6 @@ enum ruby_word {
 #define RUBY_JIT_OFFSET 0
 #define RUBY_JIT_FILLING_OFFSET 1 /* the innermost Ruby frame is not ready */
 
-#define RUBY_MAX_THREAD_LOCAL_WORDS 512
-
 struct ruby_layout {
 	__u16 version; /* 100 * major + minor */
 	__u16 frame_bytes;
@@ -64,8 +62,7 @@ struct ruby_layout {
 
 struct ruby_file {
 	struct ruby_layout layout;
-	struct thread_local_place thread_locals; /* their first */
-	__u64 nr_thread_local_words;
+	struct thread_local_block thread_locals;
 	__u64 names_vaddr; /* of the pointer to the table that names IDs; 0 if it was not found */
 	__u32 exec_off, exec_size; /* vm_exec(), in the file */
 };

@@ -34,21 +34,8 @@ WALK_FUNCTION int ruby_try_context(__u64 variable)
 WALK_FUNCTION int ruby_find_context(void)
 {
 	RUBY_BEGIN(false);
-	__u64 first = thread_local_address(&iw->file.ruby.thread_locals, iw->mapped.load_bias);
-	__u64 key = hash_add(INTERPRETER_RUBY, iw->mapped.code_id), known = walk_recall(key);
 
-	if (!first)
-		return false;
-	if (known && ruby_try_context(first + (known - 1) * sizeof(__u64)))
-		return true;
-	for (__u64 i = 0;
-	     i < RUBY_MAX_THREAD_LOCAL_WORDS && i < iw->file.ruby.nr_thread_local_words; i++) {
-		if (ruby_try_context(first + i * sizeof(__u64))) {
-			walk_remember(key, i + 1);
-			return true;
-		}
-	}
-	return false;
+	return THREAD_LOCAL_SEEK(&iw->file.ruby.thread_locals, &iw->mapped, ruby_try_context);
 }
 
 /* As interpreter_test_native(), for vm_exec(). It notes the innermost frame that runs Ruby code. */

@@ -8,7 +8,7 @@
 #define THREAD_LOCAL_MAX_DISTANCE (1 << 22)
 
 /* Looks in the thread's table of blocks, the DTV. 0 if it has no block for the module yet. */
-WALK_FUNCTION __u64 thread_local_block(__u64 thread_pointer, __u64 module, int is_musl)
+WALK_FUNCTION __u64 thread_local_find_block(__u64 thread_pointer, __u64 module, int is_musl)
 {
 	__s64 table_at = !UNWIND_ARM64 ? 8 : is_musl ? -8 : 0;
 	__u64 table = walk_read_word(thread_pointer + table_at), block;
@@ -30,13 +30,37 @@ UNWIND_INLINE __u64 thread_local_address(const struct thread_local_place *place,
 	if (place->model == THREAD_LOCAL_DISTANCE) {
 		distance = walk_read_word(slot);
 	} else if (place->model == THREAD_LOCAL_MODULE) {
-		base = thread_local_block(base, walk_read_word(slot), place->is_musl);
+		base = thread_local_find_block(base, walk_read_word(slot), place->is_musl);
 	} else if (place->model == THREAD_LOCAL_DESCRIPTOR) {
 		distance = walk_read_word(slot + 8);
 		if (distance + THREAD_LOCAL_MAX_DISTANCE >= 2 * THREAD_LOCAL_MAX_DISTANCE) {
-			base = thread_local_block(base, walk_read_word(distance), place->is_musl);
+			base = thread_local_find_block(base, walk_read_word(distance),
+						       place->is_musl);
 			distance = walk_read_word(distance + 8);
 		}
 	}
 	return base ? base + distance + place->offset : 0;
 }
+
+/*
+ * Whether `test`, a WALK_FUNCTION, holds for the address of any word in the block of a mapped
+ * interpreter. Its other arguments follow. The word for which it held is tried first the next time.
+ * This is a macro, as BPF has no pointers to functions.
+ */
+#define THREAD_LOCAL_SEEK(block, mapped, test, ...)                                              \
+	({                                                                                       \
+		__u64 first_ = thread_local_address(&(block)->first, (mapped)->load_bias);       \
+		__u64 key_ = hash_add(THREAD_LOCAL_MAX_WORDS, (mapped)->code_id);                \
+		__u64 known_ = first_ ? walk_recall(key_) : 0;                                   \
+		bool holds_ =                                                                    \
+			known_ && test(first_ + (known_ - 1) * sizeof(__u64), ##__VA_ARGS__);    \
+                                                                                                 \
+		for (__u64 i_ = 0;                                                               \
+		     first_ && !holds_ && i_ < THREAD_LOCAL_MAX_WORDS && i_ < (block)->nr_words; \
+		     i_++) {                                                                     \
+			holds_ = test(first_ + i_ * sizeof(__u64), ##__VA_ARGS__);               \
+			if (holds_)                                                              \
+				walk_remember(key_, i_ + 1);                                     \
+		}                                                                                \
+		holds_;                                                                          \
+	})

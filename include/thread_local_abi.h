@@ -23,3 +23,10 @@ struct thread_local_place {
 	__u16 is_musl; /* whose table of blocks is not like glibc's */
 };
 _Static_assert(sizeof(struct thread_local_place) == 16, "no padding");
+
+/* All the variables of a file. One that has no symbol is sought among them by its value. */
+#define THREAD_LOCAL_MAX_WORDS 512
+struct thread_local_block {
+	struct thread_local_place first;
+	__u64 nr_words;
+};

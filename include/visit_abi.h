@@ -1,6 +1,7 @@
 /* What the programs that visit threads (bpf/visit.bpf.c), the visitor and the agent exchange. */
 #pragma once
 
+#include "mapped_file_abi.h"
 #include "sampler_abi.h"
 #include "unwind_registers.h"
 
@@ -64,7 +65,7 @@ struct task_detail {
 enum visit_question {
 	VISIT_IS_STILL,	 /* whether the task has stayed off the CPUs since its glance */
 	VISIT_FIND_CODE, /* fills the board's `code`, and returns enum stop */
-	VISIT_FIND_FILE, /* likewise, but only its code ID, as walk_find_file() gives it */
+	VISIT_FIND_FILE, /* likewise its `file`, as walk_find_file() gives it */
 };
 
 /* The mapping that holds an address, and the rule there. */
@@ -96,6 +97,7 @@ struct visit_board {
 	/* Between the visitor and BPF. */
 	struct visited_task task;
 	struct visited_code code;
+	struct mapped_file file;
 	struct judged_set cgroup_set;		       /* of the task */
 	struct judged_set judged_sets[NR_JUDGED_SETS]; /* by hash; cleared when a round begins */
 

@@ -65,10 +65,10 @@ static inline int walk_ask_for_page(__u64 address);
 static void walk_note_code(__u64 address);
 
 /*
- * The code ID of the file that is mapped at the address, as code or as data, or 0. The file is
- * reported as if it had been sampled, so that frames with this code ID can be named from it.
+ * The file that is mapped at the address. It is reported as if it had been sampled, so that frames
+ * with its code ID can be named from it.
  */
-static inline __u64 walk_find_file(__u64 address);
+static inline struct mapped_file walk_find_file(__u64 address);
 
 /* What follows is built on the above. */
 

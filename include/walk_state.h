@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "mapped_file_abi.h"
 #include "sampler_abi.h"
 #include "unwind_state.h"
 #include "walk_hash.h"

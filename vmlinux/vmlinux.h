@@ -77,6 +77,7 @@ struct inode {
 	unsigned long i_ino;
 	__s64 i_size;
 	__u32 i_generation;
+	unsigned int i_nlink;
 	struct timespec64 i_mtime;
 	struct timespec64 i_ctime;
 };

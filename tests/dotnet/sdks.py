@@ -13,6 +13,7 @@ from python.interpreters import conda
 
 HERE = Path(__file__).parent
 QUIET = ("DOTNET_CLI_TELEMETRY_OPTOUT=1", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
+SCRATCH = OUTPUT / "dotnet"  # a runtime that is killed leaves its sockets and pipes behind
 REFERENCES = (
     "Private.CoreLib",
     "Runtime",
@@ -40,7 +41,9 @@ class Dotnet:
     def command(self, *arguments: object, settings: str = "") -> tuple[str, ...]:
         """`settings` are such as "TieredCompilation=0", with spaces between."""
         variables = (f"DOTNET_{setting}" for setting in settings.split())
-        return "env", *QUIET, *variables, str(self.root / "dotnet"), *map(str, arguments)
+        SCRATCH.mkdir(parents=True, exist_ok=True)
+        launcher = "env", f"TMPDIR={SCRATCH}", *QUIET, *variables, str(self.root / "dotnet")
+        return *launcher, *map(str, arguments)
 
     def compiler(self, *arguments: object) -> tuple[str, ...]:
         references = (f"-r:{self.framework}/System.{name}.dll" for name in REFERENCES)

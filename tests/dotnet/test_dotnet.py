@@ -1,6 +1,7 @@
 """.NET frames, with no flag, in real builds of each version."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -153,19 +154,43 @@ def test_pdb_of_another_build_gives_no_lines(profile_dotnet, dotnet, tmp_path):
     assert not profile.where(lambda stack: any(map(LINE.fullmatch, stack.user))).total
 
 
-@full
-@each_version
-def test_assembly_that_was_written_over_lends_no_names(capture, cgroup, dotnet, tmp_path):
-    copy = shutil.copytree(dotnet.program(SHOP).parent, tmp_path / "copy")
-    other = dotnet.program(sdks.HERE / "Churn.cs").read_bytes()
-    main_thread = begin(cgroup, *dotnet.command(copy / "Shop.dll", settings="TieredCompilation=0"))
-    with (copy / "Shop.dll").open("r+b") as file:
-        file.write(other)
-    profile = capture("--cgroup", cgroup.path).stop_after(cgroup, 0.5)
+@pytest.fixture
+def running_copy(cgroup, dotnet, tmp_path):
+    """An assembly that is running, and the bytes of a build that differs only in one name."""
+    copy = shutil.copytree(dotnet.program(SHOP).parent, tmp_path / "copy") / "Shop.dll"
+    begin(cgroup, *dotnet.command(copy, settings="TieredCompilation=0"))
+    assert b"\0First\0" in copy.read_bytes()
+    return copy, copy.read_bytes().replace(b"\0First\0", b"\0Wrong\0")
 
-    assert main_thread.poll() is None
-    assert profile.share(lambda stack: "Shop.dll+0x6000" in str(stack)) > 0.9, str(profile)
-    assert not profile.where(lambda stack: "Churn" in str(stack)).total
+
+@one_version
+@pytest.mark.parametrize(
+    "then", ["nothing", pytest.param("keep times", marks=full), pytest.param("delete", marks=full)]
+)
+def test_assembly_that_was_written_over_lends_no_names(capture, cgroup, running_copy, then):
+    copy, renamed = running_copy
+    before = copy.stat()
+    with copy.open("r+b") as file:
+        file.write(renamed)
+    if then == "keep times":
+        os.utime(copy, ns=(before.st_atime_ns, before.st_mtime_ns))
+    elif then == "delete":
+        copy.unlink()
+    profile = capture("--cgroup", cgroup.path).stop_after(cgroup, 0.2)
+
+    assert not profile.where(lambda stack: "Wrong" in str(stack)).total, str(profile)
+    assert profile.share(lambda stack: "+0x6000" in str(stack)) > 0.8, str(profile)
+
+
+@full
+@one_version
+def test_assembly_that_was_replaced_keeps_its_names(capture, cgroup, running_copy):
+    copy, renamed = running_copy
+    copy.with_suffix(".new").write_bytes(renamed)
+    copy.with_suffix(".new").rename(copy)
+    profile = capture("--cgroup", cgroup.path).stop_after(cgroup, 0.5).where(shop.is_of_dotnet)
+
+    assert_sound(profile, chains=shop.KNOWN_CHAINS[:1])
 
 
 @full

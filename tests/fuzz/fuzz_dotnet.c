@@ -64,9 +64,9 @@ static int add_function(void *source, const struct code_record *record, size_t s
 	return 0;
 }
 
-static uint64_t find_file(void *source, uint64_t address)
+static struct mapped_file find_file(void *source, uint64_t address)
 {
-	return address % 2 ? 0 : ASSEMBLY_ID;
+	return (struct mapped_file){ address % 2 ? 0 : ASSEMBLY_ID, address >> 8 };
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -28,6 +28,8 @@ static struct made_up_process *make_process(uint8_t mode)
 		made_up_php_jump(p, "\x48\x81\xc4\0\0\0\0", 7);
 	if (mode & 8) /* where a regular expression has its arguments */
 		p->fp = p->sp + FRAME_BYTES;
+	if (mode & 16)
+		made_up_php_make_thread_safe(p);
 	return p;
 }
 

@@ -1,5 +1,6 @@
 """Real builds of PHP, from Debian and conda-forge. They are unpacked, so no service starts."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from python.interpreters import conda
 HERE = Path(__file__).parent
 SHOP = HERE / "programs/shop.php"
 DEBIAN_SUITES = {"7.4": "bullseye", "8.2": "bookworm", "8.4": "trixie"}
+# Prefixes of thread-safe builds with opcache and a shared libphp, which no package has. Colons
+# separate them.
+THREAD_SAFE = [prefix for prefix in os.environ.get("PHP_ZTS_ROOTS", "").split(":") if prefix]
 # What opcache.jit is set to. "plain" is without opcache.
 TIERS = {"plain": None, "opcache": "off", "tracing": "tracing", "function": "function"}
 
@@ -66,8 +70,12 @@ def from_debian(version: str, arch: str = sysroot.NATIVE, more: tuple[str, ...] 
 
 
 def find(version: str) -> Php:
+    """`version` may also be one of THREAD_SAFE."""
     if version in DEBIAN_SUITES:
         return from_debian(version)
-    root = conda(f"php-{version}", f"php={version}", with_dependencies=True).parent
+    if version in THREAD_SAFE:
+        root = Path(version)
+    else:
+        root = conda(f"php-{version}", f"php={version}", with_dependencies=True).parent
     opcache = next(root.glob("lib/php/extensions/*/opcache.so"), None)
     return Php(version, root, root / "bin/php", root / "include/php", opcache)

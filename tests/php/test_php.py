@@ -16,7 +16,7 @@ from python.interpreters import Missing
 
 full = pytest.mark.full
 USUAL = "8.2"
-VERSIONS = ["7.4", "8.0", "8.1", USUAL, "8.4", "8.5"]
+VERSIONS = ["7.4", "8.0", "8.1", USUAL, "8.4", "8.5", *builds.THREAD_SAFE]
 JITS = ["tracing", "function"]
 
 
@@ -26,7 +26,7 @@ def matrix(versions, tiers, by_default=("plain", "tracing")):
         pytest.param(version, tier, marks=() if version == USUAL and tier in by_default else full)
         for version in versions
         for tier in tiers
-        if version >= "8" or tier not in JITS
+        if version != "7.4" or tier not in JITS
     ]
     return pytest.mark.parametrize("php, tier", cases, indirect=["php"])
 
@@ -108,6 +108,25 @@ def test_fiber_has_a_stack_of_its_own(profile_shop, tier):
     assert_chains(profile, shop.IN_FIBERS)
 
 
+@full
+@pytest.mark.skipif(not builds.THREAD_SAFE, reason="PHP_ZTS_ROOTS names no thread-safe build")
+@matrix(builds.THREAD_SAFE, ["plain", "tracing"])
+def test_each_thread_of_a_stripped_library_has_its_own_frames(capture, cgroup, php, tier, tmp_path):
+    library, settings = tmp_path / "libphp.so", tmp_path / "php.ini"
+    output_of("strip", "-o", library, php.root / "lib/libphp.so")
+    settings.write_text("".join(f"{name}={value}\n" for name, value in php.settings(tier).items()))
+    flags = *php.include_flags, "-pthread", f"-L{php.root}/lib", "-lphp"
+    host = build(str(builds.HERE / "threads.c"), *flags)
+    begin(cgroup, "env", f"LD_LIBRARY_PATH={tmp_path}", host, settings, builds.SHOP)
+    running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=1999)
+    profile = running.stop_after(cgroup, 1).where(lambda stack: stack.user)
+
+    second = profile.within("second_thread")
+    assert not running.warnings and second.total > 0.2 * profile.total
+    assert_chains(second, [("{main}", "descend", "burn")])
+    assert_chains(profile.where(lambda s: "second_thread" not in s.user), shop.SERVING, shop.BRIEF)
+
+
 def test_frames_keep_to_their_own_stack_while_fibers_switch(profile_shop, php):
     named = profile_shop("plain", "fibers", 1).where(chain)
 
@@ -154,9 +173,8 @@ def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history
     running.stop()
 
     profile = parse(query(history)[0]).where(lambda stack: stack.cgroup.endswith("later"))
-    at_work = profile.where(
-        lambda s: s.incomplete and "[anonymous]" in s.user or "zend_execute" in s.user
-    )
+    # All that is left out is known to be PHP's start or end, and not the script.
+    at_work = profile.where(lambda stack: stack.incomplete or "zend_execute" in stack.user)
     assert_chains(at_work, shop.SERVING, [*shop.BRIEF, ("{main}", "array_map")])
 
 
@@ -182,7 +200,7 @@ def test_php_that_cannot_be_read_keeps_its_native_stack(capture, cgroup, php, sa
 @pytest.mark.parametrize(
     "build_id, flags, reason",
     [
-        ("API20240924,TS", ["-rdynamic", "-s"], "thread-safe"),
+        ("API20240924,TS", ["-rdynamic", "-s"], "does not export executor_globals"),
         ("API20990101,NTS", ["-rdynamic", "-s"], "does not know"),
         ("API20240924,NTS", ["-rdynamic", "-s"], "does not export executor_globals"),
         ("API20240924,NTS", ["-static", "-s"], "static PHP that has been stripped"),
@@ -212,3 +230,5 @@ def test_samples_before_the_walker_has_loaded_say_so(capture, cgroup, php, tier)
     pending = profile.stats["incomplete"]["walker_pending"]
     assert 0 < pending <= profile.where(lambda s: s.incomplete and not chain(s)).total, str(profile)
     assert profile.where(lambda stack: chain(stack)[-1:] == ("burn",)).total > 20
+    # A sample may fall where the loop has begun and the script has not, but no two do.
+    assert profile.within("execute_ex").where(lambda s: not s.incomplete).total <= 1, str(profile)

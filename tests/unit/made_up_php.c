@@ -40,6 +40,26 @@ struct made_up_process *made_up_php_new(void)
 	return p;
 }
 
+void made_up_php_make_thread_safe(struct made_up_process *p)
+{
+	const uint64_t word = sizeof(uint64_t), id = 3;
+	struct php_file *file = &p->pythons[FILE_PYTHON].file.php;
+	uint64_t globals = load_bias() + file->globals_vaddr, exported = made_up_alloc(p, 2 * word);
+	uint64_t block = made_up_alloc(p, word), parts = made_up_alloc(p, id * word);
+	uint64_t variables = made_up_alloc(p, 3 * word);
+
+	made_up_put(p, exported, globals - block);
+	made_up_put(p, exported + word, id);
+	made_up_put(p, block, parts);
+	made_up_put(p, parts + (id - 1) * word, globals);
+	made_up_put(p, variables + word, variables); /* another pointer comes first */
+	made_up_put(p, variables + 2 * word, block);
+	p->settings.thread_pointer = variables;
+	file->globals_vaddr = exported - load_bias();
+	file->globals_id_vaddr = file->globals_vaddr + word;
+	file->thread_locals = (struct thread_local_block){ { .model = THREAD_LOCAL_FIXED }, 3 };
+}
+
 uint64_t made_up_php_frame(const struct made_up_process *p)
 {
 	return made_up_get(p, place_of_current(p));

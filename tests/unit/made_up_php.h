@@ -5,6 +5,9 @@
 
 struct made_up_process *made_up_php_new(void);
 
+/* Call last: the other functions do not find the globals of such a build. */
+void made_up_php_make_thread_safe(struct made_up_process *p);
+
 /* The address of the innermost frame. */
 uint64_t made_up_php_frame(const struct made_up_process *p);
 

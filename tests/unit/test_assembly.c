@@ -61,6 +61,23 @@ TEST(assembly_with_other_methods_than_were_loaded_gives_no_name)
 	assert_frame(a, dotnet_position(NR_METHODS, NR_METHODS + 1, 0), "", 0);
 }
 
+TEST(assembly_that_has_changed_is_named_only_for_a_process_that_is_older)
+{
+	scoped(close_seed) struct assembly *a = open_seed();
+	scoped(vec_free) byte_vec table = assembly_name_table(a);
+	uint64_t method = dotnet_position(NR_METHODS, 1, 0);
+	struct assembly_names *names =
+		assembly_names_new(cursor_over(&table), (struct cursor){ 0 });
+
+	names->age = dotnet_age_of(dotnet_process_age(128));
+	assert_non_null(assembly_names_find(names, method | dotnet_process_age(0)).frame.name);
+	assert_null(assembly_names_find(names, method | dotnet_process_age(127)).frame.name);
+	assert_non_null(assembly_names_find(names, method | dotnet_process_age(128)).frame.name);
+	names->age = DOTNET_MAX_AGE + 1;
+	assert_null(assembly_names_find(names, method | dotnet_process_age(UINT32_MAX)).frame.name);
+	assembly_names_free(names);
+}
+
 TEST(assembly_names_precompiled_code_with_its_lines)
 {
 	scoped(close_seed) struct assembly *a = open_seed();

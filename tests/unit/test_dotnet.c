@@ -8,6 +8,7 @@
 #define ASSEMBLY_ID (CODE_IS_FILE | 3)
 #define RUNTIME_PC 1
 #define METHOD_ROW 7
+#define CHANGED_AFTER_MS 100
 #define METHOD_BYTES 16
 #define JUMP_STUB 1 /* in place of a header */
 
@@ -70,9 +71,9 @@ static bool has_function(void *memory, uint64_t code_id)
 	return true;
 }
 
-static uint64_t find_file(void *memory, uint64_t address)
+static struct mapped_file find_file(void *memory, uint64_t address)
 {
-	return ASSEMBLY_ID;
+	return (struct mapped_file){ ASSEMBLY_ID, CHANGED_AFTER_MS };
 }
 
 static struct memory in_method(void)
@@ -124,6 +125,7 @@ TEST(dotnet_method_is_its_assembly_and_row)
 
 	assert_int_equal(frame.code_id, ASSEMBLY_ID);
 	assert_int_equal(dotnet_row_of(frame.offset), METHOD_ROW);
+	assert_int_equal(dotnet_age_ms(dotnet_age_of(frame.offset)), 64);
 }
 
 TEST(dotnet_stub_is_left_by_the_return_address_at_the_top)

@@ -179,3 +179,18 @@ TEST(php_stub_that_leaves_a_trace_has_moved_the_stack)
 	made_up_call(p, FILE_PYTHON, AT_HELPER);
 	assert_string_equal(spell(p), ".-ab-");
 }
+
+TEST(php_that_is_thread_safe_is_read_by_the_thread_pointer)
+{
+	PROCESS;
+	char plain[32];
+
+	made_up_php_call(p, "ab");
+	made_up_php_jump(p, "\x90", 1);
+	strcpy(plain, spell(p));
+	assert_non_null(strstr(plain, "ab"));
+	made_up_php_make_thread_safe(p);
+	assert_string_equal(spell(p), plain);
+	p->settings.thread_pointer -= sizeof(uint64_t); /* to a thread that has no block */
+	assert_null(strstr(spell(p), "ab"));
+}

@@ -5,6 +5,7 @@
 #include "code/file_life.h"
 #include "code/jit_process.h"
 #include "code/table_store.h"
+#include "interpreter_abi.h"
 
 #define GENERATED_CODE "[anonymous]" /* its path, and the name of its frames that have none */
 
@@ -37,6 +38,9 @@ struct code_file {
 	struct file_names names;
 	struct jit_process *jit; /* NULL unless it stands for generated code */
 
+	/* Of an interpreter whose walker is loaded late: see code_file_runs_language(). */
+	struct file_range loop[MAX_LOOP_PARTS];
+
 	char *path; /* as the first target to be sampled in it saw it; NULL if only preloaded */
 	char build_id[BUILD_ID_TEXT_BYTES];
 	uint64_t preload_key;
@@ -64,6 +68,15 @@ static inline bool code_file_is_loading(const struct code_file *file)
 static inline uint32_t code_file_last_used(const struct code_file *file)
 {
 	return MAX(file->sampled_in_drain, file->preloaded_in_drain);
+}
+
+/* Whether a frame at this offset stands for functions of PHP, Ruby or Perl. */
+static inline bool code_file_runs_language(const struct code_file *file, uint64_t file_off)
+{
+	for (size_t i = 0; i < MAX_LOOP_PARTS; i++)
+		if (file_off - file->loop[i].file_off < file->loop[i].size)
+			return true;
+	return false;
 }
 
 /* Once for each file, and seldom once many files have had one. */

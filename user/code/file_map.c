@@ -233,6 +233,8 @@ static void add_interpreter(struct file_map *map, struct code_file *file,
 							interpreter);
 
 	file->has_interpreter = !err;
+	if (!err && !interpreter_is_basic(interpreter->kind))
+		memcpy(file->loop, interpreter->loop, sizeof(file->loop));
 	file->awaits_interpreter = err && err != -ENOTSUP;
 	if (err == -ENOTSUP && file->path)
 		code_file_warn(

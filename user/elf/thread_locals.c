@@ -133,3 +133,11 @@ struct thread_local_place thread_locals_find(struct elf_file *elf, const char *n
 		return (struct thread_local_place){ 0 };
 	return thread_locals_at(elf, offset);
 }
+
+struct thread_local_block thread_locals_all(struct elf_file *elf)
+{
+	const struct elf_segment *block = elf_find_segment(elf, PT_TLS);
+
+	return (struct thread_local_block){ thread_locals_at(elf, 0),
+					    block ? block->memory_size / sizeof(uint64_t) : 0 };
+}

@@ -1,5 +1,6 @@
 /* PHP is known by what it exports for its extensions, so a stripped build does as well as any. */
 #include "elf/elf_symbols.h"
+#include "elf/thread_locals.h"
 #include "runtime/interpreter.h"
 #include "runtime/interpreter_text.h"
 #include "runtime/loop.h"
@@ -139,22 +140,32 @@ static struct unwind_rule find_jit_rule(const struct binary *binary, const struc
 	return rule;
 }
 
-static const char *find_problem(const struct binary *binary, struct build build, uint64_t globals)
+/* Returns whether the file tells where they are. */
+static bool find_globals(struct elf_file *elf, struct build build, struct php_file *php)
+{
+	if (!build.is_thread_safe) {
+		php->globals_vaddr = elf_symbols_find_data(elf, "executor_globals");
+		return php->globals_vaddr;
+	}
+	php->globals_vaddr = elf_symbols_find_data(elf, "executor_globals_offset");
+	php->globals_id_vaddr = elf_symbols_find_data(elf, "executor_globals_id");
+	php->thread_locals = thread_locals_all(elf);
+	return php->globals_vaddr && php->globals_id_vaddr && php->thread_locals.first.model;
+}
+
+static const char *find_problem(const struct binary *binary, struct build build, bool has_globals)
 {
 	if (!php_layout_of(build.api))
 		return "it is a version of PHP that the agent does not know (it knows 7.4 to 8.5)" ONLY_NATIVE;
-	if (build.is_thread_safe)
-		return "it is a thread-safe build of PHP" ONLY_NATIVE;
 	if (binary->elf->word_size != 8)
 		return "it is a 32-bit PHP" ONLY_NATIVE;
-	return globals ? NULL : "it is a PHP that does not export executor_globals" ONLY_NATIVE;
+	return has_globals ? NULL : "it is a PHP that does not export executor_globals" ONLY_NATIVE;
 }
 
 static bool find_php(const struct binary *binary, struct interpreter *ret, const char **problem)
 {
 	const struct symbol *loop = loop_find_function(binary, "execute_ex"), *fiber_switch;
 	struct build build;
-	uint64_t globals;
 
 	if (!loop || !loop_find_function(binary, "zend_call_function")) {
 		if (!is_stripped_static_php(binary->elf))
@@ -163,12 +174,12 @@ static bool find_php(const struct binary *binary, struct interpreter *ret, const
 		return true;
 	}
 	build = find_build(binary->elf);
-	globals = elf_symbols_find_data(binary->elf, "executor_globals");
-	*problem = find_problem(binary, build, globals);
+	*problem = find_problem(binary, build, find_globals(binary->elf, build, &ret->php));
 	if (*problem)
 		return true;
-	ret->php = (struct php_file){ *php_layout_of(build.api), find_jit_rule(binary, loop),
-				      globals, loop->vaddr };
+	ret->php.layout = *php_layout_of(build.api);
+	ret->php.jit_rule = find_jit_rule(binary, loop);
+	ret->php.loop_vaddr = loop->vaddr;
 	loop_locate(binary, loop, ret);
 	fiber_switch = loop_find_function(binary, "zend_fiber_switch_context");
 	if (fiber_switch) {

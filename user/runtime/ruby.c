@@ -142,7 +142,6 @@ static bool find_ruby(const struct binary *binary, struct interpreter *ret, cons
 {
 	const struct symbol *eval = loop_find_function(binary, "rb_iseq_eval");
 	const struct ruby_layout *layout = eval ? ruby_layout_of(find_version(binary->elf)) : NULL;
-	const struct elf_segment *thread_locals = elf_find_segment(binary->elf, PT_TLS);
 	uint64_t symbols;
 
 	if (!eval)
@@ -153,11 +152,10 @@ static bool find_ruby(const struct binary *binary, struct interpreter *ret, cons
 		return true;
 	}
 	symbols = find_symbols(binary->elf);
-	ret->ruby = (struct ruby_file){ *layout, thread_locals_at(binary->elf, 0),
-					thread_locals ? thread_locals->memory_size / 8 : 0,
+	ret->ruby = (struct ruby_file){ *layout, thread_locals_all(binary->elf),
 					symbols ? symbols + SYMBOLS_NAMES : 0 };
 	find_loop(binary, eval, ret);
-	if (!ret->ruby.thread_locals.model || !ret->ruby.exec_size)
+	if (!ret->ruby.thread_locals.first.model || !ret->ruby.exec_size)
 		*problem =
 			"it is a 32-bit Ruby, or one built in a way that the agent does not know" ONLY_NATIVE;
 	return true;

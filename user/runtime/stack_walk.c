@@ -123,9 +123,10 @@ static void walk_note_code(__u64 address)
 		interpreters_note(current.walk, code.frame, address);
 }
 
-static __u64 walk_find_file(__u64 address)
+static struct mapped_file walk_find_file(__u64 address)
 {
-	return current.ops->find_file ? current.ops->find_file(current.source, address) : 0;
+	return current.ops->find_file ? current.ops->find_file(current.source, address)
+				      : (struct mapped_file){ 0 };
 }
 
 /* Records the current frame and steps to its caller. */

@@ -43,7 +43,7 @@ struct stack_source_ops {
 	/* Copies what it keeps. The record's epoch is not set. Non-zero if it has no room. */
 	int (*add_function)(void *source, const struct code_record *record, size_t size);
 	/* As walk_find_file(). Without it, the methods that .NET has compiled have no names. */
-	uint64_t (*find_file)(void *source, uint64_t address);
+	struct mapped_file (*find_file)(void *source, uint64_t address);
 };
 
 /*

@@ -1,6 +1,8 @@
 #include "symbols/assembly.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/blob.h"
 #include "dotnet_bounds.h"
@@ -75,9 +77,32 @@ static void add_code(struct span_writer *writer, const struct pe_file *pe, uint3
 				ASSEMBLY_VALUE_BYTES);
 }
 
+/*
+ * See dotnet_age_ms(). An assembly that was loaded from bytes is in a file with no name, for which
+ * old kernels keep no birth.
+ */
+static uint32_t find_age(int fd)
+{
+	struct statx_timestamp changed;
+	struct statx status;
+	uint32_t age = 1;
+	double ms;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status))
+		return DOTNET_MAX_AGE + 1;
+	if (!(status.stx_mask & STATX_BTIME))
+		return status.stx_nlink ? DOTNET_MAX_AGE + 1 : age;
+	changed = status.stx_nlink ? status.stx_ctime : status.stx_mtime;
+	ms = ((double)changed.tv_sec - (double)status.stx_btime.tv_sec) * 1e3 +
+	     ((double)changed.tv_nsec - status.stx_btime.tv_nsec) / 1e6;
+	while (age <= DOTNET_MAX_AGE && (double)dotnet_age_ms(age) < ms)
+		age++;
+	return age;
+}
+
 byte_vec assembly_name_table(struct assembly *assembly)
 {
-	struct assembly_header header = { ASSEMBLY_MAGIC };
+	struct assembly_header header = { ASSEMBLY_MAGIC, .age = find_age(assembly->pe.fd) };
 	struct metadata metadata;
 	struct span_writer writer = { 0 };
 	byte_vec table = { 0 };

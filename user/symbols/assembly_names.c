@@ -10,7 +10,8 @@ struct assembly_names *assembly_names_new(struct cursor names, struct cursor lin
 	if (cursor_u64(&names) != ASSEMBLY_MAGIC)
 		return NULL;
 	opened = mem_zalloc(sizeof(*opened));
-	opened->nr_methods = cursor_u64(&names);
+	opened->nr_methods = cursor_u32(&names);
+	opened->age = cursor_u32(&names);
 	opened->methods = span_reader_new(&names);
 	opened->functions = span_reader_new(&names);
 	opened->il_offsets = span_reader_new(&lines);
@@ -48,6 +49,16 @@ static uint64_t find_position(struct assembly_names *names, uint64_t file_off,
 	return dotnet_position(names->nr_methods, row, il_offset);
 }
 
+/* Whether the file is still what the runtime has compiled this method from. */
+static bool is_as_loaded(const struct assembly_names *names, uint64_t position)
+{
+	uint64_t age = dotnet_age_of(position),
+		 same = dotnet_position(names->nr_methods, dotnet_row_of(position),
+					position & DOTNET_NO_IL);
+
+	return position == (same | age << DOTNET_AGE_SHIFT) && (!age || names->age <= age);
+}
+
 struct found_method assembly_names_find(struct assembly_names *names, uint64_t offset)
 {
 	struct found_method found = { .stand_in =
@@ -59,8 +70,7 @@ struct found_method assembly_names_find(struct assembly_names *names, uint64_t o
 	uint32_t row = dotnet_row_of(position), il_offset = position & DOTNET_NO_IL;
 	struct found_span name;
 
-	if (position != dotnet_position(names->nr_methods, row, il_offset) ||
-	    !span_reader_find(&names->methods, row, &name))
+	if (!is_as_loaded(names, position) || !span_reader_find(&names->methods, row, &name))
 		return found;
 	found.frame.name = cursor_string(&name.value);
 	if (il_offset != DOTNET_NO_IL)

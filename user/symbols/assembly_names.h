@@ -16,11 +16,12 @@
 
 struct assembly_header {
 	uint64_t magic;
-	uint64_t nr_methods;
+	uint32_t nr_methods;
+	uint32_t age; /* of the file at its last change: see dotnet_age_ms() */
 };
 
 struct assembly_names {
-	uint64_t nr_methods;
+	uint32_t nr_methods, age;
 	struct span_reader methods, functions, il_offsets;
 	struct metadata pdb;
 	char_vec path;

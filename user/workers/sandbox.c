@@ -18,9 +18,9 @@ static const int basic_calls[] = {
 	SCMP_SYS(madvise), SCMP_SYS(sysinfo),
 	/* Descriptors, and blobs. */
 	SCMP_SYS(read), SCMP_SYS(pread64), SCMP_SYS(write), SCMP_SYS(pwrite64), SCMP_SYS(lseek),
-	SCMP_SYS(fstat), SCMP_SYS(newfstatat), SCMP_SYS(readlink), SCMP_SYS(readlinkat),
-	SCMP_SYS(dup), SCMP_SYS(close), SCMP_SYS(memfd_create), SCMP_SYS(ftruncate),
-	SCMP_SYS(sendmsg), SCMP_SYS(recvmsg), SCMP_SYS(recvfrom),
+	SCMP_SYS(fstat), SCMP_SYS(newfstatat), SCMP_SYS(statx), SCMP_SYS(readlink),
+	SCMP_SYS(readlinkat), SCMP_SYS(dup), SCMP_SYS(close), SCMP_SYS(memfd_create),
+	SCMP_SYS(ftruncate), SCMP_SYS(sendmsg), SCMP_SYS(recvmsg), SCMP_SYS(recvfrom),
 	/* What the C library does by itself. */
 	SCMP_SYS(getrandom), SCMP_SYS(clock_gettime), SCMP_SYS(getpid), SCMP_SYS(futex),
 	SCMP_SYS(restart_syscall), SCMP_SYS(exit_group)

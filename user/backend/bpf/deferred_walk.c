@@ -99,6 +99,18 @@ static enum stop find_code(void *source, uint64_t pc, struct found_code *ret)
 	return STOP_NOT_YET;
 }
 
+/* An interpreter's frames cannot be read later. */
+static bool lacks_functions(const frame_vec *frames, const struct code_files *files)
+{
+	vec_for_each(frame, frames) {
+		const struct code_file *file = code_files_find(files, frame->code_id);
+
+		if (file && code_file_runs_language(file, frame->offset))
+			return true;
+	}
+	return false;
+}
+
 bool deferred_walk(struct deferred_sample *deferred, const struct code_files *files)
 {
 	static const struct stack_source_ops ops = { unwind_read, find_code, calls_generated_code };
@@ -120,6 +132,8 @@ bool deferred_walk(struct deferred_sample *deferred, const struct code_files *fi
 	/* With the whole of memory at hand, BPF might have got past these. */
 	if (stop == STOP_UNREADABLE_STACK || stop == STOP_LOST_REGISTER)
 		stop = STOP_TABLE_PENDING;
+	if (stop == STOP_WHOLE && lacks_functions(frames, files))
+		stop = STOP_WALKER_PENDING;
 	deferred->key.stop = stop;
 	return stop == STOP_TABLE_PENDING && rest.awaits_table;
 }

@@ -140,13 +140,12 @@ static int add_function(void *source, const struct code_record *record, size_t s
 	return 0;
 }
 
-static uint64_t find_file(void *source, uint64_t address)
+static struct mapped_file find_file(void *source, uint64_t address)
 {
 	const struct thread_walker *walker = source;
 
-	return ask(walker, VISIT_FIND_FILE, address, STOP_BAD_ADDRESS)
-		       ? 0
-		       : walker->board->code.code_id;
+	return ask(walker, VISIT_FIND_FILE, address, STOP_BAD_ADDRESS) ? (struct mapped_file){ 0 }
+								       : walker->board->file;
 }
 
 static const struct stack_source_ops ops = {
