@@ -108,6 +108,26 @@ static __always_inline struct mapped_file walk_find_file(__u64 address)
 }
 #endif
 
+#if !BASIC_BUILD
+__noinline __u64 walk_generated_id(void)
+{
+	return process_identity(current_task()) | CODE_IS_FILE;
+}
+#endif
+
+/* For a frame whose mapping_find() has failed with `stop`. Returns enum stop. */
+static __always_inline int walk_leave_no_code(int stop)
+{
+#if !BASIC_BUILD
+	int step = stop == STOP_BAD_ADDRESS ? runtimes_take_writable(walk_generated_id())
+					    : STOP_NO_RULE;
+
+	if (step != STOP_NO_RULE)
+		return step;
+#endif
+	return stop;
+}
+
 /* Records the current frame and steps to its caller. Returns enum stop. */
 __noinline int walk_frame(void)
 {
@@ -124,7 +144,7 @@ __noinline int walk_frame(void)
 	pc = unwind_lookup_pc(&s->walk.unwind);
 	slot = mapping_find(pc);
 	if (slot < 0)
-		return -slot;
+		return walk_leave_no_code(-slot);
 	mapping = mapping_in_slot(s, slot);
 	frame = (struct frame){ mapping->file.code_id, pc };
 	if (mapping->is_generated) {

@@ -24,14 +24,24 @@
 #include "walk_platform.h"
 
 #define STEPS_PER_BATCH 32
+#define INTERPRETER_KEPT_NAMES 64
+#define INTERPRETER_SHORT_NAME_WORDS 4
 
 enum interpreter_step {
 	STEP_ON,
 	STEP_BEGIN,
+	STEP_AGAIN,   /* only inside a step: see interpreter_add_function() */
 	STEP_END,     /* of the frames */
 	STEP_STOP,    /* the rest cannot be read or placed */
 	STEP_FULL,    /* the stack has no room for more */
 	STEP_NOT_SENT /* a function's names could not be passed on, so the sample is lost */
+};
+
+/* Of the function that is being read. */
+enum interpreter_names_state {
+	NAMES_ALL_READ,
+	NAMES_RECALLED,	  /* some are not in the record */
+	NAMES_BEING_READ, /* for a second time, and none is recalled */
 };
 
 #define INTERPRETER_STATE(NAME, name) struct name##_state name;
@@ -47,12 +57,18 @@ struct interpreter_walk {
 	__u32 nr_unmarked; /* frames since the last mark */
 	__u32 nr_marks;
 	__u32 next_native; /* the innermost native frame that no mark has passed */
+	__u32 names_are;   /* enum interpreter_names_state */
+	__u64 kept_slots;  /* a bit for each entry of `kept` that holds */
+	__u64 counted[1 + INTERPRETER_SHORT_NAME_WORDS];
 	union {
 		FOR_EACH_INTERPRETER(INTERPRETER_STATE)
 	};
-	struct hotspot_walk jvm; /* it is kept from one sample to the next */
-	struct dotnet_walk clr;	 /* likewise */
-	struct code_record code; /* of the function that is being read */
+	struct kept_names {
+		__u64 key, hash;
+	} kept[INTERPRETER_KEPT_NAMES]; /* see interpreter_recall_names() */
+	struct hotspot_walk jvm;	/* it is kept from one sample to the next */
+	struct dotnet_walk clr;		/* likewise */
+	struct code_record code;	/* of the function that is being read */
 };
 
 UNWIND_INLINE void interpreter_add_entry(struct walk *w, struct interpreter_walk *iw,
@@ -68,6 +84,7 @@ UNWIND_INLINE void interpreter_restart(struct walk *w, struct interpreter_walk *
 	w->hash = iw->hash = iw->first_hash;
 	w->nr_interpreted = iw->nr_entries = iw->first_entry;
 	iw->nr_unmarked = iw->nr_marks = iw->next_native = 0;
+	iw->kept_slots = 0;
 	interpreter_add_entry(w, iw, (struct frame){ CODE_INTERPRETER, iw->mapped.code_id });
 }
 

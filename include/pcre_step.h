@@ -1,17 +1,14 @@
 /*
- * The step out of a regular expression that PCRE2 has compiled for x86-64, as it does for PHP by
- * default. The size of its frame depends on the pattern, and it keeps no frame pointer. But rbp
- * points to the arguments of the match, which lie at the bottom of the caller's frame.
+ * The step out of a regular expression that PCRE2 has compiled, as it does for PHP by default. The
+ * size of its frame depends on the pattern, and nothing points to the top of that. But a register
+ * points to the arguments of the match, which lie near the bottom of the caller's frame.
  */
 #pragma once
 
 #include "walk_step.h"
 
-#if UNWIND_ARM64
-#define pcre_step_match() STOP_NO_RULE
-#else
-
 #define PCRE_MAX_FRAME_BYTES (128 << 10)
+#define PCRE_ARGUMENTS_REGISTER (UNWIND_ARM64 ? 23 : UNWIND_FP)
 #define PCRE_MAX_BELOW_ARGUMENTS 6 /* in steps of the stack's alignment */
 #define PCRE_STACK_ALIGNMENT 16
 
@@ -29,6 +26,42 @@ WALK_FUNCTION int pcre_has_arguments(__u64 address)
 	       arguments.position <= arguments.end && !((arguments.end - arguments.begin) >> 31);
 }
 
+#if UNWIND_ARM64
+
+#define PCRE_MAX_RULE_BYTES 32000 /* a rule's offsets have 16 bits */
+
+/*
+ * Its frame record lies at the bottom of its frame. If the record before that lies below the
+ * arguments, it is the caller's, and at the bottom too; the caller's rule must then confirm that.
+ * Returns enum stop.
+ */
+WALK_FUNCTION int pcre_step_match(void)
+{
+	struct walk *w = walk_current();
+	__u64 sp, arguments, size;
+
+	if (!w || !w->unwind.interrupted || w->is_32_bit)
+		return STOP_NO_RULE;
+	sp = w->unwind.regs[UNWIND_SP];
+	arguments = w->unwind.regs[PCRE_ARGUMENTS_REGISTER];
+	if (w->unwind.regs[UNWIND_FP] != sp || arguments - sp > PCRE_MAX_FRAME_BYTES ||
+	    !pcre_has_arguments(arguments))
+		return STOP_NO_RULE;
+	size = walk_read_word(sp) - sp;
+	if (!size || size > PCRE_MAX_RULE_BYTES || sp + size > arguments)
+		return STOP_NO_RULE;
+	w->rule = (struct unwind_rule){ .kind = UNWIND_OFFSET,
+					.cfa_reg = UNWIND_FP,
+					.cfa_off = (__s32)size,
+					.ra_off = (__s16)(8 - size),
+					.fp_off = (__s16)-size,
+					.bx_off = UNWIND_LOST,
+					.flags = UNWIND_GUESS };
+	return walk_step();
+}
+
+#else
+
 WALK_FUNCTION int pcre_is_return_slot(__u64 address)
 {
 	__u8 code[7];
@@ -37,7 +70,7 @@ WALK_FUNCTION int pcre_is_return_slot(__u64 address)
 	       unwind_ends_with_indirect_call(code);
 }
 
-/* Returns enum stop. */
+/* It keeps no frame pointer. Returns enum stop. */
 WALK_FUNCTION int pcre_step_match(void)
 {
 	struct walk *w = walk_current();
@@ -46,7 +79,7 @@ WALK_FUNCTION int pcre_step_match(void)
 	if (!w || !w->unwind.interrupted || w->is_32_bit)
 		return STOP_NO_RULE;
 	sp = w->unwind.regs[UNWIND_SP];
-	cfa = w->unwind.regs[UNWIND_FP];
+	cfa = w->unwind.regs[PCRE_ARGUMENTS_REGISTER];
 	if (cfa - sp > PCRE_MAX_FRAME_BYTES || !pcre_has_arguments(cfa))
 		return STOP_NO_RULE;
 	cfa &= -PCRE_STACK_ALIGNMENT;

@@ -107,9 +107,8 @@ struct perl_state {
 	struct perl_sub sub;
 	struct perl_loops loops;
 	__u64 chunk[8];
-	__u64 statement;	     /* that the next frame runs */
-	__u64 package, package_hash; /* whose name is in the record; a hash of 0 is none */
-	__u8 pairing;		     /* enum perl_pairing */
+	__u64 statement; /* that the next frame runs */
+	__u8 pairing;	 /* enum perl_pairing */
 	__u8 skips_frames;
 	__u8 has_met_call;
 	__u8 line_is_in_doubt;

@@ -84,7 +84,7 @@ UNWIND_INLINE int perl_finish(struct walk *w, struct interpreter_walk *iw)
 	if (!loops->count)
 		return STEP_END;
 	if (!loops->ends_with_call)
-		step = perl_add_frame(PERL_IS_MAIN);
+		step = INTERPRETER_ADD(perl_add_frame(PERL_IS_MAIN));
 	if (!step)
 		interpreter_mark_span(w, iw, CODE_MARK, loops->innermost, loops->outermost);
 	return step ?: STEP_END;
@@ -125,6 +125,13 @@ UNWIND_INLINE bool perl_has_frame(struct perl_state *pl, __s32 index)
 	return false;
 }
 
+UNWIND_INLINE enum perl_code_kind perl_kind_of(const struct perl_context *context)
+{
+	if (PERL_CONTEXT_KIND(context->type) == PERL_CONTEXT_SUB)
+		return PERL_IS_SUB;
+	return context->type & PERL_EVAL_IS_STRING ? PERL_IS_EVAL : PERL_IS_REQUIRE;
+}
+
 /* Takes one context, or turns to the next stack. Returns enum interpreter_step. */
 WALK_FUNCTION int perl_step(void)
 {
@@ -151,10 +158,7 @@ WALK_FUNCTION int perl_step(void)
 	is_from_c = !pl->context.return_op && pl->pairing != PERL_NOT_AT_ALL &&
 		    !(pl->stack.kind == PERL_SORT_STACK && index <= 1);
 	if (!pl->skips_frames)
-		step = perl_add_frame(PERL_CONTEXT_KIND(pl->context.type) == PERL_CONTEXT_SUB
-					      ? PERL_IS_SUB
-				      : pl->context.type & PERL_EVAL_IS_STRING ? PERL_IS_EVAL
-									       : PERL_IS_REQUIRE);
+		step = INTERPRETER_ADD(perl_add_frame(perl_kind_of(&pl->context)));
 	pl->statement = pl->context.statement;
 	pl->has_met_call = true;
 	if (step || !is_from_c)
@@ -184,7 +188,6 @@ WALK_FUNCTION int perl_begin(void)
 		stack = interpreter + at->interpreter_stack;
 	}
 	pl->statement = walk_read_word(statement);
-	pl->package_hash = 0;
 	pl->skips_frames = pl->has_met_call = pl->line_is_in_doubt = pl->is_unreadable = false;
 	return !walk_read(walk_read_word(stack), &pl->stack, sizeof(pl->stack));
 }

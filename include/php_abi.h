@@ -79,9 +79,7 @@ struct php_state {
 	__u64 next;    /* the frame to read */
 	struct php_frame frame;
 	struct php_function function;
-	__u64 result;		      /* of the frame that ends the call */
-	__u64 strings[NR_NAME_PARTS]; /* whose texts are in the record */
-	__u64 hashes[NR_NAME_PARTS];
+	__u64 result;	      /* of the frame that ends the call */
 	__u32 call;	      /* enum php_call */
 	__u32 nr_spare_loops; /* that have no frames */
 	__u32 nr_delegators;

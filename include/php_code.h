@@ -27,20 +27,29 @@ UNWIND_INLINE __u64 php_jit_offset(const struct interpreter *file)
 	return (__u64)file->loop[0].file_off + file->loop[0].size - 1;
 }
 
-/* Copies a zend_string, which may be NULL, to the record. Returns whether it could be read. */
-UNWIND_INLINE bool php_read_name(struct php_state *php, enum interpreter_name_part part,
-				 __u64 string)
+/* As interpreter_read_name(), from a zend_string, which may be NULL. */
+UNWIND_INLINE __u64 php_read_name(enum interpreter_name_part part, __u64 string)
 {
-	__u64 length = 0;
+	_Static_assert(PHP_STRING_DATA == PHP_STRING_LENGTH + sizeof(string), "the text follows");
+	return string ? interpreter_read_counted_name(part, string + PHP_STRING_LENGTH, 0)
+		      : interpreter_read_name(part, 0, 0);
+}
 
-	if (string == php->strings[part] && php->hashes[part])
-		return true;
-	if (string &&
-	    (walk_read(string + PHP_STRING_LENGTH, &length, sizeof(length)) || length >> 32))
-		return false;
-	php->strings[part] = string;
-	php->hashes[part] = interpreter_read_name(part, string + PHP_STRING_DATA, length);
-	return php->hashes[part];
+/* Likewise for a class, which may be NULL too. */
+UNWIND_INLINE __u64 php_read_class(struct interpreter_walk *iw, __u64 class)
+{
+	__u64 hash = interpreter_recall_names(iw, class + NAME_SCOPE), name = 0;
+
+	if (hash || (class && !(name = walk_read_word(class + PHP_CLASS_NAME))))
+		return hash;
+	return interpreter_keep_names(iw, class + NAME_SCOPE, php_read_name(NAME_SCOPE, name));
+}
+
+UNWIND_INLINE __u64 php_read_path(struct interpreter_walk *iw, __u64 path)
+{
+	return interpreter_recall_names(iw, path + NAME_FILE)
+		       ?: interpreter_keep_names(iw, path + NAME_FILE,
+						 php_read_name(NAME_FILE, path));
 }
 
 /* Of php->frame, whose address is given. 0 if it is not known. */
@@ -70,19 +79,17 @@ WALK_FUNCTION int php_add_frame(__u64 frame)
 {
 	PHP_BEGIN(STEP_STOP);
 	bool has_source = php->function.type != PHP_INTERNAL_FUNCTION;
-	__u64 class = 0, path = 0, hash;
+	__u64 path = 0, name, class;
 
-	/* A file that a method has included has its scope, and no name. */
-	if (php->function.name && php->function.scope &&
-	    !(class = walk_read_word(php->function.scope + PHP_CLASS_NAME)))
-		return STEP_STOP;
 	if (has_source && !(path = walk_read_word(php->frame.function + at->function_file)))
 		return STEP_STOP;
-	if (!php_read_name(php, NAME_FUNCTION, php->function.name) ||
-	    !php_read_name(php, NAME_SCOPE, class) || !php_read_name(php, NAME_FILE, path))
+	name = php_read_name(NAME_FUNCTION, php->function.name);
+	/* A file that a method has included has its scope, and no name. */
+	class = php_read_class(iw, php->function.name ? php->function.scope : 0);
+	path = php_read_path(iw, path);
+	if (!name || !class || !path)
 		return STEP_STOP;
-	hash = hash_add(hash_add(0, php->hashes[NAME_FUNCTION]), php->hashes[NAME_SCOPE]);
 	return interpreter_add_function(
-		w, iw, hash_add(hash, php->hashes[NAME_FILE]), sizeof(struct php_code),
+		w, iw, hash_add(hash_add(hash_add(0, name), class), path), sizeof(struct php_code),
 		has_source && walk_wants_lines() ? php_find_line(frame) : 0);
 }

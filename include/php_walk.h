@@ -80,7 +80,7 @@ UNWIND_INLINE int php_take_function(struct interpreter_walk *iw, __u64 frame)
 	if (php->function.type != PHP_USER_FUNCTION && php->function.type != PHP_EVAL_CODE &&
 	    php->function.type != PHP_INTERNAL_FUNCTION)
 		return iw->nr_marks || iw->nr_unmarked ? STEP_STOP : STEP_ON;
-	return php_add_frame(frame);
+	return INTERPRETER_ADD(php_add_frame(frame));
 }
 
 /* Notes whether php->frame, whose function is not internal, is the last of a call of the loop. */

@@ -83,11 +83,9 @@ struct ruby_state {
 	__u64 object[RUBY_OBJECT_WORDS]; /* the last that was opened */
 
 	__u64 next_frame;
-	__u64 c_method;		 /* that the next frame has called, if that is Ruby's */
-	__u64 owner, owner_hash; /* whose name is in the record; a hash of 0 is none */
-	__u64 path, path_hash;	 /* likewise */
-	__u64 class_name_id;	 /* in 3.1, once it has been met */
-	__u32 innermost_native;	 /* of the call of vm_exec() that is being sought */
+	__u64 c_method;		/* that the next frame has called, if that is Ruby's */
+	__u64 class_name_id;	/* in 3.1, once it has been met */
+	__u32 innermost_native; /* of the call of vm_exec() that is being sought */
 	__u8 is_second_try;
 	__u8 skips_frames;
 	__u8 is_unreadable;

@@ -74,12 +74,18 @@ WALK_FUNCTION __u64 ruby_read_name(__u32 part, __u64 string)
 
 	if (RUBY_TYPE(flags) != RUBY_STRING)
 		return 0;
-	if (!(flags & RUBY_STRING_IS_APART)) {
-		bytes = string + at->embedded_string;
-		if (at->version == 301)
-			size = RUBY_3_1_STRING_LENGTH(flags);
-	}
-	return interpreter_read_name(part, bytes, size);
+	if (flags & RUBY_STRING_IS_APART)
+		return interpreter_read_name(part, bytes, size);
+	/* Its start lies in the object: in 3.1 in place of the length, and later after it. */
+	bytes = string + at->embedded_string;
+	if (at->version == 301)
+		return interpreter_take_name(iw, part, bytes, RUBY_3_1_STRING_LENGTH(flags),
+					     rb->object + RUBY_LENGTH,
+					     RUBY_OBJECT_WORDS - RUBY_LENGTH);
+	if (at->embedded_string != RUBY_STRING_BYTES * sizeof(__u64))
+		return interpreter_read_name(part, bytes, size);
+	return interpreter_take_name(iw, part, bytes, size, rb->object + RUBY_STRING_BYTES,
+				     RUBY_OBJECT_WORDS - RUBY_STRING_BYTES);
 }
 
 /* Whether the ID is that of the variable in which 3.1 keeps a class's name. */
@@ -129,12 +135,11 @@ WALK_FUNCTION __u64 ruby_class_field(__u64 class, int is_singleton)
 WALK_FUNCTION __u64 ruby_read_owner(__u64 owner)
 {
 	RUBY_BEGIN(0);
-	__u64 flags, hash = 0;
+	__u64 key = owner + NAME_SCOPE, hash = interpreter_recall_names(iw, key), flags;
 	bool is_singleton;
 
-	if (owner == rb->owner && rb->owner_hash)
-		return rb->owner_hash;
-	rb->owner = owner;
+	if (hash)
+		return hash;
 	flags = ruby_open(rb, owner);
 	is_singleton = RUBY_TYPE(flags) == RUBY_CLASS && flags & at->singleton_flag;
 	if (is_singleton) {
@@ -147,7 +152,7 @@ WALK_FUNCTION __u64 ruby_read_owner(__u64 owner)
 	iw->code.ruby.is_singleton = hash && is_singleton;
 	if (!hash)
 		iw->code.ruby.names.parts[NAME_SCOPE].size = 0;
-	return rb->owner_hash = hash_add(hash, iw->code.ruby.is_singleton) | 1;
+	return interpreter_keep_names(iw, key, hash_add(hash, iw->code.ruby.is_singleton) | 1);
 }
 
 /* Opens the method entry that a scope holds. Returns whether it has one. */
@@ -225,6 +230,42 @@ UNWIND_INLINE bool ruby_pc_is_stale(const struct walk *w, const struct interpret
 	       w->leaf.offset <= RUBY_JIT_FILLING_OFFSET;
 }
 
+/* Where the path as given is not the real one, there is an array of both. */
+UNWIND_INLINE __u64 ruby_read_path(struct interpreter_walk *iw, __u64 path)
+{
+	__u64 hash = interpreter_recall_names(iw, path + NAME_FILE);
+
+	if (hash)
+		return hash;
+	hash = ruby_read_name(NAME_FILE, path)
+		       ?: ruby_read_name(NAME_FILE, ruby_array_item(path, 0));
+	return interpreter_keep_names(iw, path + NAME_FILE, hash);
+}
+
+/* Reads the label and the path of rb->frame, which is of this kind. Returns their hash, or 0. */
+WALK_FUNCTION __u64 ruby_read_location(__u64 kind)
+{
+	RUBY_BEGIN(0);
+	struct {
+		__u64 path, base_label, label;
+	} location;
+	__u64 hash, path_hash;
+
+	if (RUBY_INTERNAL_TYPE(ruby_open(rb, rb->frame.instructions)) != RUBY_INSTRUCTIONS)
+		return 0;
+	walk_read(rb->object[RUBY_BODY] + at->body_location, &location, sizeof(location));
+	path_hash = ruby_read_path(iw, location.path);
+	hash = ruby_read_name(NAME_FUNCTION, location.label);
+	/* A top level's label may lie in a page of Ruby's file that a forked child has not mapped.
+	 */
+	if (!hash && RUBY_TYPE(rb->object[RUBY_FLAGS]) == RUBY_STRING &&
+	    (kind == RUBY_FRAME_TOP || kind == RUBY_FRAME_EVAL)) {
+		iw->code.ruby.names.parts[NAME_FUNCTION].size = 0;
+		hash = iw->code.ruby.unread_label_size = rb->object[RUBY_LENGTH];
+	}
+	return hash && path_hash ? hash_add(hash_add(0, hash), path_hash) | 1 : 0;
+}
+
 /* These two add a frame to the stack, and return enum interpreter_step. */
 
 UNWIND_INLINE int ruby_add_c_method(struct walk *w, struct interpreter_walk *iw, __u64 method)
@@ -238,43 +279,25 @@ UNWIND_INLINE int ruby_add_c_method(struct walk *w, struct interpreter_walk *iw,
 	hash = ruby_read_name(NAME_FUNCTION, ruby_name_of_id(iw, rb->object[RUBY_METHOD_NAME]));
 	if (!hash) /* its native frames stand for it */
 		return STEP_ON;
-	iw->code.ruby.names.parts[NAME_FILE].size = rb->path_hash = 0;
+	iw->code.ruby.names.parts[NAME_FILE].size = 0;
 	return interpreter_add_function(w, iw, hash_add(hash, ruby_read_owner(owner)),
 					sizeof(struct ruby_code), 0);
 }
 
-UNWIND_INLINE int ruby_add_frame(struct walk *w, struct interpreter_walk *iw)
+UNWIND_INLINE int ruby_add_frame(struct walk *w, struct interpreter_walk *iw, __u64 owner,
+				 __u64 kind)
 {
 	struct ruby_state *rb = &iw->ruby;
-	struct {
-		__u64 path, base_label, label;
-	} location;
-	__u64 body, hash;
+	__u64 key = rb->frame.instructions + NAME_FUNCTION;
+	__u64 hash = interpreter_recall_names(iw, key)
+			     ?: interpreter_keep_names(iw, key, ruby_read_location(kind));
 	__u32 line = 0;
 
-	if (RUBY_INTERNAL_TYPE(ruby_open(rb, rb->frame.instructions)) != RUBY_INSTRUCTIONS)
+	if (!hash)
 		return STEP_STOP;
-	body = rb->object[RUBY_BODY];
-	walk_read(body + iw->file.ruby.layout.body_location, &location, sizeof(location));
-	if (location.path != rb->path || !rb->path_hash) {
-		rb->path = location.path;
-		/* Where the path as given is not the real one, there is an array of both. */
-		rb->path_hash = ruby_read_name(NAME_FILE, rb->path)
-					?: ruby_read_name(NAME_FILE, ruby_array_item(rb->path, 0));
-	}
-	hash = ruby_read_name(NAME_FUNCTION, location.label);
-	/* A top level's label may lie in a page of Ruby's file that a forked child has not mapped.
-	 */
-	if (!hash && RUBY_TYPE(rb->object[RUBY_FLAGS]) == RUBY_STRING &&
-	    (RUBY_FRAME_KIND(rb->scope.flags) == RUBY_FRAME_TOP ||
-	     RUBY_FRAME_KIND(rb->scope.flags) == RUBY_FRAME_EVAL)) {
-		iw->code.ruby.names.parts[NAME_FUNCTION].size = 0;
-		hash = iw->code.ruby.unread_label_size = rb->object[RUBY_LENGTH];
-	}
-	if (!hash || !rb->path_hash)
-		return STEP_STOP;
-	hash = hash_add(hash_add(hash, ruby_read_owner(ruby_find_owner())), rb->path_hash);
 	if (walk_wants_lines() && !ruby_pc_is_stale(w, iw))
-		line = ruby_find_line(body);
-	return interpreter_add_function(w, iw, hash, sizeof(struct ruby_code), line);
+		line = ruby_find_line(
+			walk_read_word(rb->frame.instructions + RUBY_BODY * sizeof(key)));
+	return interpreter_add_function(w, iw, hash_add(hash, ruby_read_owner(owner)),
+					sizeof(struct ruby_code), line);
 }

@@ -102,9 +102,11 @@ WALK_FUNCTION int ruby_step(void)
 	} else if (rb->skips_frames) {
 		rb->skips_frames = !finishes;
 	} else if (c_method) {
-		return ruby_add_c_method(w, iw, c_method);
+		return INTERPRETER_ADD(ruby_add_c_method(w, iw, c_method));
 	} else {
-		step = ruby_add_frame(w, iw);
+		__u64 kind = RUBY_FRAME_KIND(rb->scope.flags), owner = ruby_find_owner();
+
+		step = INTERPRETER_ADD(ruby_add_frame(w, iw, owner, kind));
 		rb->is_unreadable = step == STEP_STOP;
 		if (step)
 			return step;

@@ -60,6 +60,31 @@ UNWIND_INLINE int runtimes_take_generated(__u64 code_id)
 #endif
 }
 
+#if !BASIC_BUILD
+/* Whether a rule has led to the walk's pc, and a call lies before it. */
+WALK_FUNCTION int runtimes_return_from_call(void)
+{
+	const struct walk *w = walk_current();
+
+	return w && !w->unwind.interrupted && !w->unwind.guessed &&
+	       unwind_may_return_to(0, w->unwind.pc) > 0;
+}
+
+/*
+ * Likewise for a frame in memory that is not executable. PHP's and Ruby's generated code calls the
+ * compiler, which takes that right away while it writes more.
+ */
+UNWIND_INLINE int runtimes_take_writable(__u64 code_id)
+{
+	int stop;
+
+	if (!runtimes_return_from_call())
+		return STOP_NO_RULE;
+	stop = php_take_frame(code_id);
+	return stop == STOP_NO_RULE ? ruby_take_frame() : stop;
+}
+#endif
+
 /* Call after a native walk. Whether it has found out something with which another would do better.
  */
 UNWIND_INLINE bool runtimes_want_second_walk(void)

@@ -47,20 +47,20 @@ UNWIND_INLINE __u64 thread_local_address(const struct thread_local_place *place,
  * interpreter. Its other arguments follow. The word for which it held is tried first the next time.
  * This is a macro, as BPF has no pointers to functions.
  */
-#define THREAD_LOCAL_SEEK(block, mapped, test, ...)                                              \
-	({                                                                                       \
-		__u64 first_ = thread_local_address(&(block)->first, (mapped)->load_bias);       \
-		__u64 key_ = hash_add(THREAD_LOCAL_MAX_WORDS, (mapped)->code_id);                \
-		__u64 known_ = first_ ? walk_recall(key_) : 0;                                   \
-		bool holds_ =                                                                    \
-			known_ && test(first_ + (known_ - 1) * sizeof(__u64), ##__VA_ARGS__);    \
-                                                                                                 \
-		for (__u64 i_ = 0;                                                               \
-		     first_ && !holds_ && i_ < THREAD_LOCAL_MAX_WORDS && i_ < (block)->nr_words; \
-		     i_++) {                                                                     \
-			holds_ = test(first_ + i_ * sizeof(__u64), ##__VA_ARGS__);               \
-			if (holds_)                                                              \
-				walk_remember(key_, i_ + 1);                                     \
-		}                                                                                \
-		holds_;                                                                          \
+#define THREAD_LOCAL_SEEK(block, mapped, test, ...)                                                \
+	({                                                                                         \
+		__u64 first_ = thread_local_address(&(block)->first, (mapped)->load_bias);         \
+		__u64 key_ = hash_add(THREAD_LOCAL_MAX_WORDS, (mapped)->code_id);                  \
+		__u64 nth_ = first_ ? walk_recall(key_) : 0; /* from 1 */                          \
+		bool holds_ = nth_ && test(first_ + (nth_ - 1) * sizeof(__u64), ##__VA_ARGS__);    \
+                                                                                                   \
+		if (first_ && !holds_) {                                                           \
+			for (nth_ = 0;                                                             \
+			     !holds_ && nth_ < THREAD_LOCAL_MAX_WORDS && nth_ < (block)->nr_words; \
+			     nth_++)                                                               \
+				holds_ = test(first_ + nth_ * sizeof(__u64), ##__VA_ARGS__);       \
+			if (holds_)                                                                \
+				walk_remember(key_, nth_);                                         \
+		}                                                                                  \
+		holds_;                                                                            \
 	})

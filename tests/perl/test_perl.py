@@ -4,11 +4,10 @@ import re
 
 import pytest
 
-from history.commands import query
 from lib.build import ROOT
-from lib.profile import parse
 from perl import builds, shop
 from python.test_python import begin
+from ruby.short_runs import check_short_runs
 
 full = pytest.mark.full
 EVERY = ["system", *(pytest.param(name, marks=full) for name in ("trixie", "5.44", *builds.OTHERS))]
@@ -97,25 +96,8 @@ def test_code_without_a_frame_does_not_lend_its_line(profile_perl, kind):
 
 
 def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history, cgroup):
-    """Each has a PID namespace of its own, and a script that no other process can see."""
-    hide = 'mount -t tmpfs tmp /mnt && cp "$0" /mnt && exec "$@"'
     perl = builds.find("system")
-    run = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", hide, shop.PROGRAM)
-    run += (*perl.command, "/mnt/shop.pl", perl.module())
-    first = cgroup.child("first")
-    begin(first, *run)
-    running = daemon("--cgroup", cgroup.path, "--sampler", "bpf", "-F", 499, "--max-memory", "1G")
-    running.wait_for_sampling()
-    first.kill()
-    later = cgroup.child("later")
-    for _ in range(2):
-        later.run(*run, 0.3)
-    running.stop()
-
-    profile = parse(query(history)[0]).where(lambda stack: stack.cgroup.endswith("later"))
-    at_work = profile.where(lambda stack: shop.MIX in shop.KNOWN.chain(stack))
-    assert at_work.total >= 0.4 * profile.total > 0, str(profile)
-    shop.KNOWN.check(at_work)
+    check_short_runs(daemon, history, cgroup, shop.KNOWN, shop.MIX, perl.command, perl.module())
 
 
 def made_frames(stack):

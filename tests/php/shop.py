@@ -46,16 +46,28 @@ def beginnings(chains: Iterable[Chain]) -> set[Chain]:
 
 
 def assert_chains(
-    profile: Profile, chains: list[Chain], brief: Iterable[Chain] = (), excused: float = 0
+    profile: Profile,
+    chains: list[Chain],
+    brief: Iterable[Chain] = (),
+    excused: float = 0,
+    from_start: bool = False,
 ) -> None:
-    """Each is seen, 99% of the samples are on the way into one, and none has another caller."""
+    """Each is seen, 99% of the samples are on the way into one, and none has another caller.
+
+    With `from_start` the profile has PHP's start and end, where a whole stack has no function.
+    """
+
+    def is_right(stack: Stack) -> bool:
+        is_outside = not chain(stack) and not {"zend_execute", "execute_ex"} & {*stack.user}
+        return not stack.incomplete and (chain(stack) in known or from_start and is_outside)
+
     known = beginnings([*chains, *brief])
     named = profile.where(lambda stack: any(map(FRAME.fullmatch, stack.user)))
     parts = {each[start:] for each in known for start in range(len(each))}
     impossible = named.where(
         lambda stack: chain(stack) not in (parts if stack.incomplete else known)
     )
-    missed = profile.where(lambda stack: chain(stack) not in known or stack.incomplete)
+    missed = profile.where(lambda stack: not is_right(stack))
 
     print(f"{1 - missed.total / profile.total:.2%} of {profile.total} samples are whole and named")
     assert not impossible.total, str(impossible)

@@ -36,11 +36,6 @@ SCRIPT = """
 """
 
 
-def is_compiling(stack):
-    """Such stacks end in opcache, and a slow guest is still compiling when it is sampled."""
-    return stack.incomplete and stack.user[0].startswith("opcache.so")
-
-
 def make_disk(directory, php):
     """All that the shop needs, in one directory."""
     root, disk = directory / "root", directory / "disk"
@@ -72,9 +67,7 @@ def test_known_chains_are_whole(tmp_path, series, arch, version):
             options = (option for option in php.options(tier) if "extension=" not in option)
             arguments = " ".join([*options, *EAGER_JIT, *files, "/tmp/disk/shop.php", mode])
             result = guest.run(SCRIPT.format(arguments=arguments), timeout_s=600)
-            profile = profile_of(result).where(lambda stack: stack.user and not is_compiling(stack))
-            if arch == "arm64":  # where stacks end in a compiled regular expression
-                profile = profile.where(lambda stack: stack.user[0] != "pcre2_jit_match_8")
+            profile = profile_of(result).where(lambda stack: stack.user)
             # An emulated CPU is slow enough for a walk to run out of time.
             excused = min(profile.stats["incomplete"]["time_budget"], 0.05 * profile.total)
             # It also gives too few samples for every chain to be seen.

@@ -173,9 +173,8 @@ def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history
     running.stop()
 
     profile = parse(query(history)[0]).where(lambda stack: stack.cgroup.endswith("later"))
-    # All that is left out is known to be PHP's start or end, and not the script.
-    at_work = profile.where(lambda stack: stack.incomplete or "zend_execute" in stack.user)
-    assert_chains(at_work, shop.SERVING, [*shop.BRIEF, ("{main}", "array_map")])
+    brief = [*shop.BRIEF, ("{main}", "array_map")]
+    assert_chains(profile.where(lambda s: s.user), shop.SERVING, brief, from_start=True)
 
 
 @pytest.mark.parametrize(

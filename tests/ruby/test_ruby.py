@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-from history.commands import query
 from lib.build import ROOT
 from lib.entry import output_of
-from lib.profile import parse
 from python.test_python import begin
 from ruby import builds, shop
+from ruby.short_runs import check_short_runs
 
 full = pytest.mark.full
 NEWEST = "4.0.6"
@@ -100,26 +99,11 @@ def test_table_has_the_row_that_ruby_itself_gives(name):
 
 
 def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history, cgroup):
-    """Each has a PID namespace of its own, and a script that no other process can see."""
-    hide = 'mount -t tmpfs tmp /mnt && cp "$0" /mnt && exec "$@"'
     ruby = builds.find("system")
-    run = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", hide, shop.PROGRAM)
-    run += (*ruby.command, "--disable-gems", "/mnt/shop.rb", ruby.extension("native"))
-    first = cgroup.child("first")
-    begin(first, *run)
-    running = daemon("--cgroup", cgroup.path, "--sampler", "bpf", "-F", 499, "--max-memory", "1G")
-    running.wait_for_sampling()
-    first.kill()
-    later = cgroup.child("later")
-    for _ in range(2):
-        later.run(*run, 0.3)
-    running.stop()
-
-    profile = parse(query(history)[0]).where(lambda stack: stack.cgroup.endswith("later"))
-    known = shop.known(ruby.version)
-    at_work = profile.where(lambda stack: shop.MIX in known.chain(stack))
-    assert at_work.total >= 0.4 * profile.total > 0, str(profile)
-    known.check(at_work)
+    interpreter, known = (*ruby.command, "--disable-gems"), shop.known(ruby.version)
+    check_short_runs(
+        daemon, history, cgroup, known, shop.MIX, interpreter, ruby.extension("native")
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 #include "base/blob.h"
 #include "code/table_store.h"
 #include "symbols/assembly.h"
+#include "symbols/assembly_names.h"
 #include "symbols/symbolizer.h"
 #include "unit.h"
 
