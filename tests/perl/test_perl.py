@@ -7,7 +7,7 @@ import pytest
 from lib.build import ROOT
 from perl import builds, shop
 from python.test_python import begin
-from ruby.short_runs import check_short_runs
+from ruby.test_ruby import check_short_runs
 
 full = pytest.mark.full
 EVERY = ["system", *(pytest.param(name, marks=full) for name in ("trixie", "5.44", *builds.OTHERS))]

@@ -4,11 +4,12 @@ import re
 
 import pytest
 
+from history.commands import query
 from lib.build import ROOT
 from lib.entry import output_of
+from lib.profile import parse
 from python.test_python import begin
 from ruby import builds, shop
-from ruby.short_runs import check_short_runs
 
 full = pytest.mark.full
 NEWEST = "4.0.6"
@@ -80,6 +81,20 @@ def test_stripped_copy_does_as_well(profile_ruby, name, tmp_path):
 
 
 @full
+def test_stacks_are_whole_while_yjit_compiles(profile_ruby):
+    """Generated code calls the compiler, which makes that code writable and not executable."""
+    method = "def made(n) = n > 0 ? (n.odd? ? made(n - 1) : made(n - 2)) : n.to_s.size"
+    script = (
+        f'$stdout.sync = true; puts "begun"; loop {{ eval "{method}"; 5.times {{ made(_1) }} }}'
+    )
+    profile = profile_ruby(builds.find(NEWEST), *YJIT, "-W0", "-e", script)
+
+    compiling = profile.where(lambda stack: "branch_stub_hit" in str(stack))
+    assert compiling.total > 0.1 * profile.total, str(profile)
+    assert compiling.share(lambda stack: stack.incomplete) <= 0.01, str(compiling)
+
+
+@full
 def test_yjit_with_frame_pointers(profile_ruby):
     ruby = builds.find(NEWEST)
     arguments = *YJIT, "--yjit-perf=fp", shop.PROGRAM, ruby.extension("native")
@@ -96,6 +111,31 @@ def test_table_has_the_row_that_ruby_itself_gives(name):
     row = ruby.run(builds.HERE / "programs/layout.rb", ruby.extension("layout"))
 
     assert f"\t{row},\n" in (ROOT / "user/runtime/ruby_versions.c").read_text()
+
+
+def check_short_runs(daemon, history, cgroup, known, function, interpreter, library):
+    """Each has a PID namespace of its own, and a script that no other process can see.
+
+    A first run makes the interpreter known. The later ones must show `function`, which the script
+    spends its time in, though they have gone.
+    """
+    hide = 'mount -t tmpfs tmp /mnt && cp "$0" /mnt && exec "$@"'
+    run = ("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", hide, known.program)
+    run += (*interpreter, f"/mnt/{known.program.name}", library)
+    first = cgroup.child("first")
+    begin(first, *run)
+    running = daemon("--cgroup", cgroup.path, "--sampler", "bpf", "-F", 499, "--max-memory", "1G")
+    running.wait_for_sampling()
+    first.kill()
+    later = cgroup.child("later")
+    for _ in range(2):
+        later.run(*run, 0.3)
+    running.stop()
+
+    profile = parse(query(history)[0]).where(lambda stack: stack.cgroup.endswith("later"))
+    at_work = profile.where(lambda stack: function in known.chain(stack))
+    assert at_work.total >= 0.4 * profile.total > 0, str(profile)
+    known.check(at_work)
 
 
 def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history, cgroup):
