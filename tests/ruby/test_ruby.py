@@ -91,7 +91,10 @@ def test_stacks_are_whole_while_yjit_compiles(profile_ruby):
 
     compiling = profile.where(lambda stack: "branch_stub_hit" in str(stack))
     assert compiling.total > 0.1 * profile.total, str(profile)
-    assert compiling.share(lambda stack: stack.incomplete) <= 0.01, str(compiling)
+    # Inside mprotect itself, the mapping cannot be read.
+    reasons = profile.stats["incomplete"]
+    assert sum(reasons.values()) - reasons["mapping_changing"] <= 0.002 * profile.total, reasons
+    assert compiling.share(lambda stack: stack.incomplete) <= 0.05, reasons
 
 
 @full
