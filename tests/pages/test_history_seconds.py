@@ -85,3 +85,17 @@ def test_an_interval_without_seconds_is_one_bar(history, page, serve, tmp_path):
     history.press("ArrowRight", "Enter")
     assert history.chips() == ["Range Mar 1, 03:01:00 – 03:01:01 (1 s)"]
     assert "10 samples" in history.caption() and "old" not in history.frames()
+
+
+@pytest.mark.full
+def test_the_latest_reaches_the_present_while_a_range_is_chosen(history, page, serve, tmp_path):
+    steady = {DB: {"db;scan": dict.fromkeys(range(60), 10)}}
+    write_timed(tmp_path, START, steady, 60)
+    history.open(serve(tmp_path).link).pick(DB)
+    name = "document.querySelector('.chip .cut').lastChild"
+    assert page.evaluate(f"{name}.scrollWidth <= {name}.clientWidth")
+
+    write_timed(tmp_path, START + 60, steady, 60)
+    history.click("[data-last='900']")
+    assert f"chart={START}-{START + 120}" in page.url
+    assert page.text("#spans [aria-pressed=true]") == "15m"

@@ -1,6 +1,6 @@
 /*
- * spikes PERIOD LENGTH [SECONDS]: is always busy. It is in spike() for the first LENGTH seconds of
- * each PERIOD since 1970, and else in calm().
+ * spikes PERIOD LENGTH: is busy until it is killed. It is in spike() for the first LENGTH seconds
+ * of each PERIOD since 1970, and else in calm().
  */
 #include "workload.h"
 
@@ -16,16 +16,14 @@ static FRAME void calm(void)
 
 int main(int argc, char **argv)
 {
-	double seconds = seconds_argument(argc, argv, 3);
 	struct timespec now;
 
-	check(argc >= 3 && atol(argv[1]) > 0);
-	while (cpu_seconds() < seconds) {
+	check(argc == 3 && atol(argv[1]) > 0);
+	for (;;) {
 		clock_gettime(CLOCK_REALTIME, &now);
 		if (now.tv_sec % atol(argv[1]) < atol(argv[2]))
 			spike();
 		else
 			calm();
 	}
-	return 0;
 }

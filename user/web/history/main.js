@@ -106,6 +106,12 @@ export class Page {
 		this.load({ asksExtent: true });
 	}
 
+	/** The history may have grown between the click that held the chart and the server's answer. */
+	holdLatest() {
+		this.state = { ...this.state, chart: this.chartSpan({ ...this.state, chart: null }) };
+		writeState(this.state, false);
+	}
+
 	/** @param {number} last */
 	showsLatest(last) {
 		const { state } = this;
@@ -217,6 +223,8 @@ export class Page {
 		try {
 			if (isPoll || asksExtent || !this.extent)
 				this.extent = await fetchExtent(this.state, signal);
+			if (asksExtent && this.state.isHeld)
+				this.holdLatest();
 			await this.loadUsage(signal, isPoll);
 		} catch (error) {
 			if (signal.aborted)
