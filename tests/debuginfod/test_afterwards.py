@@ -101,6 +101,11 @@ def test_perf_data_has_its_programs_fetched_too(shipped, debuginfod, cgroup, tmp
     shipped.assert_named(parse(result.data, roots=1))
 
 
+def test_folded_stacks_cannot_be_named(tmp_path):
+    result = reports.run("report", "-", "--debug-dir", tmp_path, input=b"main;db+0x10 1\n")
+    assert "has no build IDs" in result.stderr
+
+
 @full
 def test_times_are_kept(earlier, shipped):
     options = "--to", "100ms", "--format", "folded"

@@ -73,6 +73,26 @@ static void name_code(struct binary *binary, struct name_settings settings)
 	}
 }
 
+/* As a debug file whose program is not at hand. */
+static void name_without_code(int fd, enum layout_kind kind)
+{
+	scoped(binary_free_p) struct binary *binary = NULL;
+	scoped(symbolizer_free) struct symbolizer symbolizer = { 0 };
+	scoped(vec_free) byte_vec names = { 0 };
+	struct elf_file *elf;
+
+	if (elf_file_open(fd, &elf))
+		return;
+	binary = binary_of_debug_file(elf, (struct code_layout){ 4096, kind });
+	names = binary_name_table(binary);
+	symbolizer_init(&symbolizer, cursor_over(&names), (struct cursor){ 0 },
+			(struct name_settings){ 0 });
+	vec_for_each(segment, &elf->segments) {
+		symbolizer_find(&symbolizer, segment->file_off);
+		check_frames(&symbolizer);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped(binary_free_p) struct binary *binary = NULL;
@@ -88,6 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		elf_symbols_follow_jumps(&binary->symbols, elf);
 	fuzz_check_table(&binary->code);
 	name_code(binary, (struct name_settings){ !(omitted & 4), !(omitted & 8) });
+	name_without_code(dup(input_fd), omitted & 16 ? LAYOUT_BIASED : LAYOUT_USUAL);
 	return 0;
 }
 

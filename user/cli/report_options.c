@@ -152,6 +152,11 @@ int report_options_read(const struct report_options *options, const char *path,
 	err = debug_options_check(&options->debug) ?: reader_read(path, &options->reader, ret);
 	if (err)
 		return err;
+	if ((options->debug.nr_given_directories || options->debug.urls.count) &&
+	    ret->profile->samples && !ret->profile->mappings.count)
+		log_warning(
+			"%s has no build IDs, so no debug file can name its frames; capture with -o FILE.pb.gz",
+			path);
 	by_output = is_same_file(ret->facts_path, output->path) ||
 		    (is_same_file(path, output->path) && !edits_in_place(options, path));
 	by_stats =

@@ -16,7 +16,8 @@ struct report_options {
 	bool wants_help;
 };
 
-#define VALUE_HELP "      --value NAME        which of a pprof file's values, such as alloc_space\n"
+#define VALUE_HELP \
+	"      --value NAME        which of a file's values or events, such as alloc_space\n"
 
 #define REPORT_HELP                                                                                   \
 	"  -o, --output FILE       its ending picks the format: " REPORT_ENDINGS_HELP                 \

@@ -1,13 +1,11 @@
 #include "http/download.h"
 
-#include <ctype.h>
-
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/io.h"
-#include "base/text.h"
 #include "http/credentials.h"
 #include "http/exchange.h"
+#include "http/redirect.h"
 
 #define MAX_REDIRECTS 5
 #define CONNECT_NS (10 * NS_PER_S)
@@ -15,7 +13,7 @@
 
 struct transfer {
 	const struct download *download;
-	struct download_place place;
+	struct place place;
 	struct url proxy;
 	struct stream stream;
 	struct reply reply;
@@ -27,54 +25,6 @@ static void transfer_free(struct transfer *t)
 	stream_close(&t->stream);
 	reply_free(&t->reply);
 	free(t->place.target);
-}
-
-static bool is_local(const struct url *url)
-{
-	return url_is_loopback(url) || url_is_listed(url, "0.0.0.0,::,169.254.0.0/16,fe80::/10");
-}
-
-static bool is_printable(const char *text)
-{
-	while (isgraph((unsigned char)*text))
-		text++;
-	return !*text;
-}
-
-/* RFC 3986, section 5.2, except that the server is left to take `..` out of the path. */
-const char *download_redirect(struct download_place *place, const char *location)
-{
-	const char *slashes = location + strcspn(location, "/?#"), *base = place->target;
-	bool has_scheme = slashes > location && slashes[-1] == ':';
-	struct url origin = place->origin;
-	size_t kept = 0;
-
-	if (!*location || !is_printable(location))
-		return "to no URL";
-	if (has_scheme || text_after(location, "//")) {
-		const char *host = slashes + strspn(slashes, "/");
-		const char *rest = host + strcspn(host, "/?#");
-		const char *scheme = origin.is_secure ? "https:" : "http:";
-		scoped(free_p) char *text = mem_format("%s%.*s", has_scheme ? "" : scheme,
-						       (int)(rest - location), location);
-
-		if (url_parse(text, &origin))
-			return "to something other than http or https";
-		location = rest;
-		base = "/";
-	}
-	if (place->origin.is_secure && !origin.is_secure)
-		return "from https to http";
-	if (is_local(&origin) && !is_local(&place->origin))
-		return "to a local address";
-	if (*location != '/')
-		kept = strcspn(base, "?");
-	while (kept && *location != '?' && base[kept - 1] != '/')
-		kept--;
-	base = mem_format("%.*s%.*s", (int)kept, base, (int)strcspn(location, "#"), location);
-	free(place->target);
-	*place = (struct download_place){ origin, (char *)base };
-	return NULL;
 }
 
 static bool is_same_origin(const struct url *a, const struct url *b)
@@ -189,7 +139,7 @@ int download_run(const struct download *download, struct failure *failure)
 			return t.reply.status;
 		refusal = nr_redirects == MAX_REDIRECTS
 				  ? "more than 5 times"
-				  : download_redirect(&t.place, t.reply.location);
+				  : redirect_follow(&t.place, t.reply.location);
 		if (refusal)
 			return failure_set(failure, FAILURE_BAD_REPLY, "it redirects %s", refusal);
 	}

@@ -12,12 +12,6 @@ struct download_limits {
 	uint64_t step_ns; /* for each DOWNLOAD_STEP_BYTES, the first included */
 };
 
-/* A URL whose path may be long, and have a query, as those of signed redirects do. */
-struct download_place {
-	struct url origin;
-	char *target; /* begins with a slash */
-};
-
 struct download {
 	const struct url *server;
 	const char *path;    /* below the server's own */
@@ -33,6 +27,3 @@ struct download {
  * is too large, -EIO with `failure` set, or the error of a write, with -EIO there as -ENOSPC.
  */
 int download_run(const struct download *download, struct failure *failure);
-
-/* Moves to where a redirect leads. Returns why it is not followed, as a static phrase; or NULL. */
-const char *download_redirect(struct download_place *place, const char *location);

@@ -15,7 +15,7 @@ int exchange_read(struct stream *stream, struct reply *reply, struct failure *fa
 		return failure_set(failure, FAILURE_CONNECTION, "it closed the connection %s",
 				   reply_has_head(reply) ? "in mid-reply" : "with no reply");
 	return failure_set(failure, FAILURE_BAD_REPLY,
-			   "its reply is not HTTP; check the scheme and port of --push");
+			   "its reply is not HTTP; check the scheme and port");
 }
 
 int exchange_receive(struct stream *stream, struct reply *reply, struct failure *failure)
