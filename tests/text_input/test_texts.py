@@ -143,6 +143,7 @@ TRACERS = {
     ),
     "bpftrace, hex words": ("@[\n    add+1\n    face\n    0x4010\n]: 7\n", "0x4010;face;add 7\n"),
     "bcc": (f"Sampling at 49 Hertz\n^C\n{BCC_KERNEL}{BCC_USER}{BCC_END}", f"my db;{BOTH}"),
+    "bcc, of a command in hex": (f"{BCC_USER}    -{PAD}  dd (7)\n        7\n", "dd;main;read 7\n"),
     "bcc -d": (f"{BCC_KERNEL}    --\n{BCC_USER}{BCC_END}", f"my db;{BOTH}"),
     "bcc, old": (
         "    00007f0000000001 b'read'\n    b'main'\n    -    b'db' (42)\n        7\n",
@@ -195,6 +196,7 @@ def test_what_cannot_be_counted_is_told():
 def test_as_editors_and_windows_save_them(text):
     forms = [text.replace("\n", "\r\n").encode("utf-16"), gzip.compress(text.encode())]
     forms += [text.expandtabs().encode(), text.rstrip().encode("utf-8-sig")]
+    forms += [text.replace("\n", end).encode() for end in ("\r", "  \n")]
     assert {read(form).text for form in forms} == {read(text).text}
 
 
@@ -202,3 +204,7 @@ def test_perf_script_has_times():
     text = sample(50, 7, "cycles", "a") + sample(51.05, 9, "cycles", "b")
     assert read(text, "--from", "1s").text == "db;b 9\n"
     assert read(text, "--to", "1s", "--value", "samples").text == "db;a 1\n"
+
+
+def test_folded_stacks_stay_folded_beside_a_line_of_perfs():
+    assert read("main;read 7\n" + sample(1, 1, "cycles")).text == "main;read 7\n"

@@ -43,22 +43,24 @@ static const struct {
 	enum text_kind kind;
 	const char *what;
 } texts[] = {
-	/* Before perf's, whose form of a frame it can print too. */
-	{ "^@[^; ]*\\[([^;]*, ?)?\r?$|^(, [^;]*)?]: [0-9]+\r?$", TEXT_BPFTRACE },
-	/* By its header, by a sample's time or event, or by an address. */
-	{ "^# captured on *:"
-	  "|^[^;#]* [0-9]+\\.[0-9]{6,9}: +([0-9]+ +)?[^ ;]+:( |\r?$)"
-	  "|^(\t *[0-9a-f]+| *[0-9a-f]{8,16}) [^;]+ \\([^;]+\\)\r?$"
-	  "|^\t[ 0-9a-f]{15}[0-9a-f]( [^0-9]|\r?$)"
-	  "|^([^;]*[^; ] *)? [ 0-9a-f]{15}[0-9a-f] [^; ]*[^; 0-9\r]( \\([^;]+\\))?\r?$",
-	  TEXT_PERF_SCRIPT },
-	{ "^# callgrind format|^events: [^;]*[^0-9;\r]\r?$|^fn=[^; ]+\r?$", TEXT_STRANGER,
+	{ "^# callgrind format|^events: [^;]*[^0-9;]$|^fn=[^; ]+$", TEXT_STRANGER,
 	  "callgrind's format, which has calls but no stacks; read it with callgrind_annotate" },
 	{ "^--- (contention|mutex|heapz?|threadz)[ :]|^heap profile: "
 	  "|^(goroutine|threadcreate) profile: ",
 	  TEXT_STRANGER, "pprof's old text format; " PPROF_REMEDY },
+	{ "^[^ \t#@,][^:]*;.* [0-9]+$", TEXT_FOLDED },
+	/* These two come before perf, whose form of a frame they can print too. */
+	{ "^@[^; ]*\\[([^;]*,)?$|^(, [^;]*)?]: [0-9]+$", TEXT_BPFTRACE },
+	{ "^ +- +[^;]* \\([0-9]+\\)$", TEXT_INDENTED },
+	/* By its header, by a sample's time and event, or by an address. */
+	{ "^# captured on *:"
+	  "|^[^;#]* [0-9]+\\.[0-9]{6,9}: +([0-9]+ +)?[^ ;]+:( |$)"
+	  "|^(\t *[0-9a-f]+| *[0-9a-f]{8,16}) [^;]+ \\([^;]+\\)$"
+	  "|^\t[ 0-9a-f]{15}[0-9a-f]( [^0-9]|$)"
+	  "|^([^;#]*[^;# ] *)? [ 0-9a-f]{15}[0-9a-f] [^; ]*[^; 0-9]( \\([^;]+\\))?$",
+	  TEXT_PERF_SCRIPT },
 	/* DTrace's heading; or an indented frame, and on the next line a count alone. */
-	{ "^CPU +ID +FUNCTION:NAME\r?$|^[ \t]+[^;]*[^;0-9 \t\r]\r?\n[ \t]+[0-9]+\r?$|^[ \t]+[^; ]*0x[0-9a-f]+\r?\n[ \t]+[0-9]+\r?$",
+	{ "^CPU +ID +FUNCTION:NAME$|^[ \t]+([^;]*[^;0-9 \t]|[^; ]*0x[0-9a-f]+)\n[ \t]+[0-9]+$",
 	  TEXT_INDENTED },
 };
 
@@ -74,14 +76,32 @@ static bool has_match(const char *head, const char *pattern)
 	return matches;
 }
 
+/* The whole lines in the first `size` bytes, with plain ends. The caller frees it. */
+static char *head_of(const char_vec *start, size_t size)
+{
+	char *head = mem_zalloc(size + 1), *end = head, *last_line = head;
+
+	for (size_t i = 0; i <= size && i <= start->count; i++) {
+		char byte = i == start->count ? '\n' : start->items[i];
+
+		if (byte != '\n' && byte != '\r') {
+			*end++ = byte;
+			continue;
+		}
+		while (end > last_line && (end[-1] == ' ' || end[-1] == '\t'))
+			end--;
+		if (end > last_line)
+			*end++ = '\n';
+		last_line = end;
+	}
+	last_line[last_line > head ? -1 : 0] = '\0';
+	return head;
+}
+
 static enum text_kind match_texts(const char_vec *start, size_t size, const char **ret_what)
 {
-	scoped(free_p) char *head = mem_format("%.*s", (int)MIN(size, start->count), start->items);
-	const char *end_of_line = strrchr(head, '\n');
+	scoped(free_p) char *head = head_of(start, size);
 
-	/* A line that is cut off could pass for something else. */
-	if (size < start->count)
-		head[end_of_line ? end_of_line - head : 0] = '\0';
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		*ret_what = texts[i].what;
 		if (has_match(head, texts[i].pattern))
@@ -89,7 +109,7 @@ static enum text_kind match_texts(const char_vec *start, size_t size, const char
 	}
 	/* One deep stack, or maps that have none, may fill the first look. */
 	if (size == SNIFFED_BYTES && size < start->count && *head &&
-	    !has_match(head, "^[^ \t@].* [0-9.]+\r?$"))
+	    !has_match(head, "^[^ \t@].* [0-9.]+$"))
 		return match_texts(start, MAX_SNIFFED_BYTES, ret_what);
 	return TEXT_FOLDED;
 }
