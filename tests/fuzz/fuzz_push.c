@@ -1,7 +1,7 @@
 /* Bytes as a server's reply, a URL, no_proxy, a bookmark, a password and a workload's name. */
 #include "base/base64.h"
 #include "fuzz.h"
-#include "http/url.h"
+#include "http/redirect.h"
 #include "push/bookmark.h"
 #include "push/service_name.h"
 #include "push/verdict.h"
@@ -49,6 +49,16 @@ static void read_url(const char *text)
 	url_is_listed(&(struct url){ .host = "fd00::1", .port = 80 }, text);
 }
 
+static void follow_redirect(const char *location)
+{
+	struct place place = { { true, 443, "a.example.com" }, mem_strdup("/a/b?c") };
+
+	if (!redirect_follow(&place, location))
+		require(place.origin.is_secure && *place.target == '/' &&
+			!strpbrk(place.target, " \r\n#") && !url_is_loopback(&place.origin));
+	free(place.target);
+}
+
 static void code_password(const char *text)
 {
 	scoped(free_p) char *encoded = base64_encode(text), *decoded = base64_decode(encoded);
@@ -75,6 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	read_reply((const char *)data, size);
 	read_url(text);
+	follow_redirect(text);
 	code_password(text);
 	if (bookmark_parse(text, &bookmark) == 0)
 		require(!bookmark_has(&bookmark, bookmark.first));

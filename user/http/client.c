@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "http/exchange.h"
 
-#define READ_BYTES 16384
 /* Reading a system's certificates takes a tenth of a second. */
 #define SYSTEM_TRUST_LIFE_NS (3600 * NS_PER_S)
 
@@ -47,53 +47,6 @@ void client_free(struct client *client)
 		SSL_CTX_free(take(client->tls));
 }
 
-static int receive(const struct client *client, struct stream *stream, struct reply *reply,
-		   struct failure *failure)
-{
-	char bytes[READ_BYTES];
-
-	while (reply->stage != REPLY_WHOLE) {
-		int count = stream_read(stream, bytes, sizeof(bytes), failure);
-
-		if (count < 0)
-			return count;
-		if (reply_feed(reply, bytes, count) == 0)
-			continue;
-		if (!count)
-			return failure_set(failure, FAILURE_CONNECTION,
-					   "it closed the connection with no reply");
-		return failure_set(failure, FAILURE_BAD_REPLY,
-				   "its reply is not HTTP; check the scheme and port of %s",
-				   client->settings->endpoint->option);
-	}
-	return 0;
-}
-
-static bool has_verdict(const struct reply *reply)
-{
-	return reply->stage > REPLY_HEADERS;
-}
-
-static int open_tunnel(struct client *client, struct stream *stream, struct failure *failure)
-{
-	const struct url *url = &client->settings->url;
-	scoped(free_p) char *target =
-		mem_format(strchr(url->host, ':') ? "[%s]:%u" : "%s:%u", url->host, url->port);
-	scoped(free_p) char *user = credentials_proxy_header(&client->proxy);
-	scoped(free_p) char *head =
-		mem_format("CONNECT %s HTTP/1.1\r\nHost: %s\r\n%s\r\n", target, target, user);
-	scoped(reply_free) struct reply reply = { .is_to_connect = true };
-	int err = stream_write(stream, head, strlen(head), failure)
-			  ?: receive(client, stream, &reply, failure);
-
-	if (has_verdict(&reply) && reply.status / 100 != 2)
-		return failure_set(
-			failure, FAILURE_PROXY,
-			"the proxy %s answers with status %d; check https_proxy and no_proxy",
-			client->proxy.authority, reply.status);
-	return err;
-}
-
 static int start_tls(struct client *client, struct stream *stream, struct failure *failure)
 {
 	const struct client_settings *settings = client->settings;
@@ -109,17 +62,10 @@ static int start_tls(struct client *client, struct stream *stream, struct failur
 static int connect_anew(struct client *client, struct stream *stream, struct failure *failure)
 {
 	const struct url *url = &client->settings->url;
-	const struct url *first = *client->proxy.host ? &client->proxy : url;
-	int err;
 
-	stream_close(stream);
-	err = stream_connect(stream, first->host, first->port, failure);
-	if (err && first != url)
-		failure->kind = FAILURE_PROXY;
-	if (err || !url->is_secure)
-		return err;
-	return (first != url ? open_tunnel(client, stream, failure) : 0)
-		       ?: start_tls(client, stream, failure);
+	return exchange_connect(stream, url, &client->proxy, failure)
+		       ?: url->is_secure ? start_tls(client, stream, failure)
+					 : 0;
 }
 
 /* The caller frees it. */
@@ -165,11 +111,15 @@ int client_send(struct client *client, size_t lane, const byte_vec *body, struct
 int client_receive(struct client *client, size_t lane, struct reply *reply, struct failure *failure)
 {
 	struct stream *stream = &client->lanes[lane];
-	int err = receive(client, stream, reply, failure);
+	int err = exchange_receive(stream, reply, failure);
 
+	if (err && failure->kind == FAILURE_BAD_REPLY)
+		err = failure_set(failure, FAILURE_BAD_REPLY,
+				  "its reply is not HTTP; check the scheme and port of %s",
+				  client->settings->endpoint->option);
 	if (err || !reply->keeps_connection || stream->has_failed_to_write)
 		stream_close(stream);
 	if (reply->body.count)
 		credentials_hide(&client->credentials, reply->body.items, reply->body.count);
-	return has_verdict(reply) ? 0 : err;
+	return reply_has_head(reply) ? 0 : err;
 }
