@@ -10,6 +10,7 @@ import contextlib
 import fcntl
 import os
 import pty
+import statistics
 import struct
 import sys
 import tempfile
@@ -30,6 +31,7 @@ from lib.build import AGENT, OUTPUT, ROOT
 from lib.cgroup import Cgroup
 
 MOST_OF_PERF_TOP = 0.5
+SLICES = 5
 ROWS, COLUMNS = 40, 120
 OURS, PEER = "agent top", "perf top"
 PERF_TOP = "perf", "top", "-e", "cpu-clock", "-d", 1
@@ -83,18 +85,23 @@ def measure(workload_name: str, hz: int, warm_up_s: float, seconds: float) -> di
             return meter.process_cpu_s + meter.bpf_cpu_s, meter.bpf_cpu_s, screens[name].nr_bytes
 
         time.sleep(warm_up_s)
-        before = {name: read(name) for name in COMMANDS}
-        time.sleep(seconds)
+        readings = [{name: read(name) for name in COMMANDS}]
+        for _ in range(SLICES):
+            time.sleep(seconds / SLICES)
+            readings.append({name: read(name) for name in COMMANDS})
         figures = {}
         for name in COMMANDS:
-            after = read(name)
-            cpu_s, bpf_s, nr_bytes = (b - a for a, b in zip(before[name], after))
+            # By the median slice, or a start that outlasts the warm-up would count as steady cost.
+            cpu_s, bpf_s, nr_bytes = (
+                statistics.median(b[name][i] - a[name][i] for a, b in zip(readings, readings[1:]))
+                for i in range(3)
+            )
             if screens[name].process.poll() is not None or not nr_bytes:
                 raise RuntimeError(f"{name} ended early, or painted nothing")
             figures[name] = {
-                "CPU %": 100 * cpu_s / seconds,
-                "in BPF %": 100 * bpf_s / seconds,
-                "CPU s": after[0],
+                "CPU %": 100 * cpu_s * SLICES / seconds,
+                "in BPF %": 100 * bpf_s * SLICES / seconds,
+                "CPU s": readings[-1][name][0],
                 "peak MB": meters[name].peak_bytes / 1e6,
             }
     return figures

@@ -181,6 +181,17 @@ def test_terminal_and_messages_outlast_a_signal(tmux, cgroup, name):
 
 
 @pytest.mark.full
+def test_shell_outlives_a_kill_of_the_keeper_too(tmux, cgroup):
+    tmux.start("--cgroup", cgroup.path)
+    tmux.wait_for("FUNCTION")
+    for name in ("top-keeper", "agent"):
+        os.kill(*tmux.processes(name), signal.SIGKILL)
+    tmux.wait_for("Killed")
+    tmux.enter("echo alive=$?")
+    tmux.wait_for("alive=137")
+
+
+@pytest.mark.full
 def test_error_at_the_start_is_printed(tmux):
     (tmux.directory / "broken").write_text("#!/no/such/interpreter\n")
     (tmux.directory / "broken").chmod(0o755)

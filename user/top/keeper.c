@@ -36,7 +36,10 @@ void keeper_take_terminal(void)
 	shared->ours = shared->found;
 	shared->ours.c_lflag &= ~(ICANON | ECHO | IEXTEN);
 	shared->ours.c_iflag &= ~IXON; /* after Ctrl-S a write would block, and samples be lost */
-	shared->ours.c_cc[VMIN] = shared->ours.c_cc[VTIME] = 0;
+	/* With 0, a shell that reads before the keeper has acted would see an end of file, and
+	 * exit. */
+	shared->ours.c_cc[VMIN] = 1;
+	shared->ours.c_cc[VTIME] = 0;
 	shared->has_terminal = true;
 	tcsetattr(STDIN_FILENO, TCSANOW, &shared->ours);
 	io_write(STDOUT_FILENO, ENTER_SCREEN, strlen(ENTER_SCREEN));
@@ -51,7 +54,7 @@ void keeper_give_terminal_back(void)
 	io_write(STDOUT_FILENO, LEAVE_SCREEN, strlen(LEAVE_SCREEN));
 	/* After SIGKILL or SIGSTOP, a shell may already have set the modes that it wants. */
 	if (tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == shared->ours.c_lflag &&
-	    now.c_cc[VMIN] == shared->ours.c_cc[VMIN])
+	    now.c_iflag == shared->ours.c_iflag)
 		tcsetattr(STDIN_FILENO, TCSANOW, &shared->found);
 	shared->has_terminal = false;
 }

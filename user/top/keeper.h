@@ -17,7 +17,7 @@ int keeper_start(void);
 /* Gives the terminal back, and prints the messages. It may be called without a start. */
 void keeper_stop(void);
 
-/* Keys are then read one by one and without waiting, and the screen is a blank one. */
+/* Keys are then read one by one, and the screen is a blank one. */
 void keeper_take_terminal(void);
 void keeper_give_terminal_back(void);
 bool keeper_has_terminal(void);
