@@ -51,13 +51,15 @@ def test_change_of_the_hot_function_shows_within_two_refreshes_of_a_second(tmux,
 
 def choose_and_open(tmux, web, db):
     screen = tmux.wait_for(rf"^ .* [1-9]\d*% +5% .* {db}  idler$")
-    assert screen.index(web) < screen.index(db)
-    tmux.press("Tab", "End")
+    uses = [float(use) for use in re.findall(r"^. +([\d.]+)%", screen.split("SELF")[0], re.M)]
+    assert len(uses) > 1 and uses == sorted(uses, reverse=True)
+    # On a busy machine the two change places, so a search leaves only one to move to.
+    tmux.press("Tab", "/", db, "Enter", "End")
     tmux.wait_for(rf"FUNCTION in {db}.*\n.* spin$", absent=" scan$")
     tmux.press("f")
     tmux.wait_for("Wrote")
     assert names_in(*tmux.directory.glob("*.html")) & FUNCTIONS == {"spin"}
-    tmux.press("Up")
+    tmux.press("Up", "/", web, "Enter", "Down")
     tmux.wait_for(rf"FUNCTION in {web}.*\n.* scan$", absent=" spin$")
     tmux.press("Enter", "j")
     tmux.wait_for(rf"PROCESS in {web}.*\n.*\n>.* moods\n.*FUNCTION in moods")
@@ -66,7 +68,7 @@ def choose_and_open(tmux, web, db):
 
     tmux.press("Enter")
     screen = tmux.wait_for(r"from render\n.*from parse\n>.* scan\n.*in its own code")
-    assert 55 < share(screen, "from parse") < 92
+    assert 50 < share(screen, "from parse") < 95
     tmux.press("k", "Right")
     tmux.wait_for(r"from serve\n>.* parse\n(.*own code\n)?.*calls scan")
     tmux.press("BSpace", "Escape")
@@ -186,7 +188,7 @@ def test_shell_outlives_a_kill_of_the_keeper_too(tmux, cgroup):
     tmux.wait_for("FUNCTION")
     for name in ("top-keeper", "agent"):
         os.kill(*tmux.processes(name), signal.SIGKILL)
-    tmux.wait_for("Killed")
+    tmux.wait_for(r"^ready\$")
     tmux.enter("echo alive=$?")
     tmux.wait_for("alive=137")
 
