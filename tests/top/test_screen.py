@@ -33,6 +33,7 @@ def samples_since_start(tmux):
     return int(re.findall(r"Since the start: (\d+)", tmux.wait_for("Since the start"))[0])
 
 
+@pytest.mark.full
 def test_change_of_the_hot_function_shows_within_two_refreshes_of_a_second(tmux, cgroup, moods):
     program = cgroup.warm(moods)
     tmux.start("--cgroup", cgroup.path)
