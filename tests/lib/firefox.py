@@ -40,6 +40,7 @@ KEYS = {
     "Tab": "\ue004",
     "Enter": "\ue006",
     "Escape": "\ue00c",
+    "PageDown": "\ue00f",
     "End": "\ue010",
     "Home": "\ue011",
     "ArrowLeft": "\ue012",
