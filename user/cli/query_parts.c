@@ -189,6 +189,22 @@ int query_parts_merge(struct query_parts *parts, const struct history_query *ran
 	return err;
 }
 
+void query_parts_restore_totals(struct recording *difference, uint64_t all_before)
+{
+	struct baseline *baseline = difference->baseline;
+
+	baseline->all_after += (double)difference->filtered;
+	if (baseline->basis == BASIS_SHARES && all_before && baseline->all_after > 0) {
+		double change = baseline->all_after / (double)all_before / baseline->factor;
+
+		for (size_t i = 0; i < difference->profile->nodes.count; i++)
+			baseline->samples[i] *= change;
+		baseline->total *= change;
+		baseline->factor *= change;
+	}
+	baseline->all_before = (double)all_before * baseline->factor;
+}
+
 int query_parts_write(struct query_parts *parts, const struct recording *recording)
 {
 	enum use use = parts->count ? use_of(parts) : USE_WHOLE;

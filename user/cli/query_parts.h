@@ -42,5 +42,8 @@ int query_parts_merge(struct query_parts *parts, const struct history_query *ran
 /* Filters a recording as parts are, so that it can be compared with one that came in parts. */
 int query_parts_filter(const struct query_parts *parts, struct recording *recording);
 
+/* Makes a difference of two that were filtered what it would be if it had been filtered itself. */
+void query_parts_restore_totals(struct recording *difference, uint64_t all_before);
+
 /* results_write_profile(), for the recording that query_parts_merge() gave. */
 int query_parts_write(struct query_parts *parts, const struct recording *recording);

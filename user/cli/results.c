@@ -137,13 +137,19 @@ static void write_facts_beside(const char *profile_path, const struct recording 
 int results_write_profile(struct results *results, const struct recording *recording)
 {
 	struct text_options text = results->options->text;
-	int err;
 
 	if (!results->profile)
 		return write_directory(results, recording);
 	text.is_on_screen = strcmp(results->path, "-") == 0 && isatty(STDOUT_FILENO);
+	text.rows = results->rows;
 	format_write(results->format, recording, &text, results->profile);
-	err = commit(results->profile, results->path);
+	return results_commit_profile(results, recording);
+}
+
+int results_commit_profile(struct results *results, const struct recording *recording)
+{
+	int err = commit(results->profile, results->path);
+
 	if (!err && strcmp(results->path, "-") != 0)
 		results->description = mem_strdup(
 			results->path_is_ours ? output_path(results->profile) : results->path);

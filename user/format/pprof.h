@@ -22,3 +22,11 @@ void pprof_write_scrape(const struct recording *recording, struct output *output
 
 /* For a server: with no comments, and with a mapping for every frame. */
 void pprof_write_bare(const struct recording *recording, struct output *output);
+
+/* For a profile that is too large to hold: its parts, and then a recording with its accounting. */
+struct pprof_stream;
+
+struct pprof_stream *pprof_stream_new(struct output *output);
+void pprof_stream_add(struct pprof_stream *stream, const struct recording *part);
+void pprof_stream_finish(struct pprof_stream *stream, const struct recording *whole);
+void pprof_stream_free(struct pprof_stream *stream);

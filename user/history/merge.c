@@ -19,12 +19,17 @@ struct share {
 };
 
 struct merge {
+	const struct history_query *query;
 	const struct merge_settings *settings;
 	bool takes_all;
 	VEC(struct share) shares;
 	struct string_pool owner_names;
 	VEC(struct owner) owners; /* by the ID of the name; without their counts */
-	uint64_t nr_shares;	  /* that there have been */
+	uint64_t nr_trees;	  /* that shares have had */
+	/* Counts are scaled to the rate of this, which is not known until it has a period. */
+	struct accounting fastest;
+	uint64_t nr_taken; /* samples, in parts */
+	uint64_t nr_unfit; /* likewise scaled */
 	struct share *share;
 	const char *name;
 	char_vec roots; /* of the last line */
@@ -46,6 +51,22 @@ static void merge_free(struct merge *merge)
 	vec_free(&merge->roots);
 }
 
+static void begin_tree(struct merge *merge, struct share *share)
+{
+	stack_reader_free(&share->reader);
+	profile_free(share->profile);
+	share->profile = profile_new(MAX_MERGED_NODES);
+	share->id = ++merge->nr_trees;
+	stack_reader_init(&share->reader, share->profile);
+	share->reader.drops_inlined = merge->settings->inlines == INLINES_UNWANTED;
+}
+
+static void take_rate(struct accounting *to, const struct accounting *from)
+{
+	to->type = from->type;
+	memcpy(to->sampler, from->sampler, sizeof(to->sampler));
+}
+
 static struct share *share_for(struct merge *merge, const struct accounting *stored)
 {
 	struct share *share;
@@ -53,13 +74,10 @@ static struct share *share_for(struct merge *merge, const struct accounting *sto
 	vec_for_each(each, &merge->shares)
 		if (each->accounting.type.period == stored->type.period)
 			return each;
-	vec_push(&merge->shares,
-		 { .profile = profile_new(MAX_MERGED_NODES), .id = ++merge->nr_shares });
+	vec_push(&merge->shares, { 0 });
 	share = vec_last(&merge->shares);
-	stack_reader_init(&share->reader, share->profile);
-	share->reader.drops_inlined = merge->settings->inlines == INLINES_UNWANTED;
-	share->accounting.type = stored->type;
-	memcpy(share->accounting.sampler, stored->sampler, sizeof(stored->sampler));
+	begin_tree(merge, share);
+	take_rate(&share->accounting, stored);
 	return share;
 }
 
@@ -150,6 +168,80 @@ static void add_accounting(struct merge *merge, const struct interval *interval)
 			accounting_add_throttled(sum, &stored->throttled.items[i]);
 }
 
+static void note_rate(struct accounting *fastest, const struct accounting *other)
+{
+	if (!fastest->type.period || other->type.period < fastest->type.period)
+		take_rate(fastest, other);
+}
+
+static int note_rate_of_interval(void *fastest, struct interval *interval)
+{
+	note_rate(fastest, &interval->accounting);
+	return 0;
+}
+
+/* A part must be scaled as the whole will be, so this looks through all the range's indexes. */
+static int look_ahead_for_rate(struct merge *merge)
+{
+	struct scan_visitor visitor = { &merge->fastest, false, note_rate_of_interval,
+					.is_quiet = true };
+	struct history_query query = *merge->query;
+	struct coverage coverage;
+
+	query.event = merge->share->accounting.type.name;
+	vec_for_each(share, &merge->shares)
+		note_rate(&merge->fastest, &share->accounting);
+	return history_scan(&query, &visitor, &coverage);
+}
+
+static double factor_of(const struct merge *merge, const struct share *share)
+{
+	return (double)share->accounting.type.period / (double)merge->fastest.type.period;
+}
+
+/* Moves the stacks of all shares into the recording, which gets the owners' labels too. */
+static void gather_stacks(struct merge *merge, struct recording *recording)
+{
+	vec_for_each(share, &merge->shares)
+		if (share->accounting.type.period == merge->fastest.type.period)
+			recording->profile = take(share->profile);
+	recording->profile = recording->profile ?: profile_new(MAX_MERGED_NODES);
+	vec_for_each(share, &merge->shares) {
+		if (share->profile)
+			merge->nr_unfit += profile_add(recording->profile, share->profile,
+						       factor_of(merge, share));
+		begin_tree(merge, share);
+	}
+	take_rate(&recording->accounting, &merge->fastest);
+	vec_for_each(owner, &merge->owners)
+		accounting_add_owner(&recording->accounting, owner);
+	frame_guess_scripts(recording->profile);
+	recording_join_sources(recording); /* some intervals may be of a daemon with --paths */
+}
+
+static bool has_enough_for_part(const struct merge *merge)
+{
+	size_t nr_nodes = 0;
+
+	vec_for_each(share, &merge->shares)
+		nr_nodes += share->profile->nodes.count;
+	return merge->settings->parts.take_part && nr_nodes > merge->settings->parts.max_nodes;
+}
+
+static int hand_over_part(struct merge *merge)
+{
+	const struct merge_settings *settings = merge->settings;
+	scoped(recording_free) struct recording part = { .groups = settings->groups,
+							 .is_split = settings->split };
+	int err = merge->fastest.type.period ? 0 : look_ahead_for_rate(merge);
+
+	if (err)
+		return err;
+	gather_stacks(merge, &part);
+	merge->nr_taken += part.profile->samples;
+	return settings->parts.take_part(settings->parts.context, &part);
+}
+
 static int add_interval(void *context, struct interval *interval)
 {
 	struct merge *merge = context;
@@ -165,6 +257,8 @@ static int add_interval(void *context, struct interval *interval)
 			continue;
 		err = add_stacks(merge, interval, cgroup);
 		add_owner(merge, cgroup);
+		if (!err && has_enough_for_part(merge))
+			err = hand_over_part(merge);
 	}
 	add_accounting(merge, interval);
 	return err;
@@ -181,23 +275,17 @@ static void add_scaled_reasons(reason_count_vec *sum, const reason_count_vec *co
 		accounting_add_reason(sum, count->reason, scaled(count->samples, factor));
 }
 
-static void add_share(struct recording *recording, struct share *share)
+static void add_share(struct merge *merge, struct accounting *sum, const struct share *share)
 {
-	struct accounting *sum = &recording->accounting;
 	const struct accounting *part = &share->accounting;
-	double factor = (double)part->type.period / (double)sum->type.period;
-	uint64_t nr_unfit = scaled(share->nr_unfit, factor);
+	double factor = factor_of(merge, share);
 
-	if (share->profile)
-		nr_unfit += profile_add(recording->profile, share->profile, factor);
+	merge->nr_unfit += scaled(share->nr_unfit, factor);
 	sum->duration_ns += part->duration_ns;
 	sum->silent += scaled(part->silent, factor);
 	add_scaled_reasons(&sum->lost, &part->lost, factor);
 	add_scaled_reasons(&sum->incomplete, &part->incomplete, factor);
-	accounting_add_reason(&sum->lost, "profile_full", nr_unfit);
-	if (nr_unfit)
-		log_warning(
-			"the profile is full, so some samples are left out; ask for a shorter range, or for one target");
+	accounting_add_reason(&sum->lost, "profile_full", 0);
 	vec_for_each(cgroup, &part->throttled)
 		accounting_add_throttled(sum, cgroup);
 	for (size_t id = 0; id < part->owners.count; id++) {
@@ -214,23 +302,20 @@ static void add_share(struct recording *recording, struct share *share)
 
 static void combine(struct merge *merge, struct recording *recording)
 {
-	struct share *fastest = merge->shares.items;
 	struct accounting *sum = &recording->accounting;
 
+	if (!merge->fastest.type.period)
+		vec_for_each(share, &merge->shares)
+			note_rate(&merge->fastest, &share->accounting);
+	gather_stacks(merge, recording);
 	vec_for_each(share, &merge->shares)
-		if (share->accounting.type.period < fastest->accounting.type.period)
-			fastest = share;
-	recording->profile = take(fastest->profile);
-	sum->type = fastest->accounting.type;
-	memcpy(sum->sampler, fastest->accounting.sampler, sizeof(sum->sampler));
-	vec_append(&sum->owners, merge->owners.items, merge->owners.count);
-	merge->owners.count = 0;
-	vec_for_each(share, &merge->shares)
-		add_share(recording, share);
-	frame_guess_scripts(recording->profile);
-	recording_join_sources(recording); /* some intervals may be of a daemon with --paths */
+		add_share(merge, sum, share);
+	accounting_add_reason(&sum->lost, "profile_full", merge->nr_unfit);
+	if (merge->nr_unfit)
+		log_warning(
+			"the profile is full, so some samples are left out; ask for a shorter range, or for one target");
 	accounting_sort_throttled(sum);
-	sum->written = recording->profile->samples;
+	sum->written = merge->nr_taken + recording->profile->samples;
 	sum->samples = sum->written + accounting_sum(&sum->lost);
 	if (merge->shares.count > 1 && sample_type_is_time(&sum->type))
 		log_line(
@@ -244,7 +329,7 @@ static void combine(struct merge *merge, struct recording *recording)
 int history_merge(const struct history_query *query, const struct merge_settings *settings,
 		  struct recording *ret, struct coverage *coverage)
 {
-	scoped(merge_free) struct merge merge = { settings,
+	scoped(merge_free) struct merge merge = { query, settings,
 						  !query->nr_selectors && !query->nr_cgroup_paths };
 	int err;
 
@@ -259,6 +344,7 @@ int history_merge(const struct history_query *query, const struct merge_settings
 		ret->profile = profile_new(1);
 	ret->accounting.start_wall_ns = coverage->covered.start_ms * NS_PER_MS;
 	ret->accounting.skipped.count = coverage->nr_damaged;
+	ret->accounting.skipped.has_pack = coverage->has_damaged_pack;
 	memcpy(ret->accounting.skipped.first, coverage->first_damaged, SKIPPED_FILE_BYTES);
 	return 0;
 }

@@ -12,12 +12,24 @@ enum inlines_wish {
 	INLINES_UNWANTED
 };
 
+/* Takes the stacks off the merge's hands whenever there are more than max_nodes. */
+struct part_taker {
+	size_t max_nodes;
+	/* Of the accounting, a part has only its type and its owners' labels. Logs why it fails. */
+	int (*take_part)(void *context, struct recording *part);
+	void *context;
+};
+
 struct merge_settings {
 	const group_vec *groups; /* from the cgroup and the process */
 	bool split;
 	enum inlines_wish inlines;
+	struct part_taker parts; /* or zeroed */
 };
 
-/* Logs why it fails. Free the recording either way. */
+/*
+ * The recording has all the accounting, and the stacks that were in no part. Logs why it fails.
+ * Free the recording either way.
+ */
 int history_merge(const struct history_query *query, const struct merge_settings *settings,
 		  struct recording *ret, struct coverage *coverage);

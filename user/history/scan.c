@@ -19,6 +19,7 @@ struct scan {
 	const struct history_query *query;
 	struct history_reader reader;
 	const struct open_interval *open; /* unless it has ended since it was fetched */
+	bool is_quiet;
 	struct coverage coverage;
 	struct interval interval;
 };
@@ -146,7 +147,8 @@ static void warn_of_loss(struct scan *scan, const char *lead, const char *proble
 	if (!scan->coverage.nr_damaged)
 		text_clean(scan->coverage.first_damaged, sizeof(scan->coverage.first_damaged),
 			   text);
-	if (scan->coverage.nr_damaged++ < MAX_NAMED_FILES)
+	scan->coverage.has_damaged_pack |= scan->reader.last.nr_packed > 0;
+	if (scan->coverage.nr_damaged++ < MAX_NAMED_FILES && !scan->is_quiet)
 		log_warning("skipping %s%s/%s", lead, scan->query->directory, text);
 }
 
@@ -178,14 +180,22 @@ static void note_other_event(struct coverage *coverage, const char *event)
 	memcpy(coverage->other_events[i], coverage->other_event, sizeof(coverage->other_event));
 }
 
-static void load_block(struct scan *scan, struct stored_cgroup *cgroup, struct held_block *block)
+enum need {
+	NEEDS_INDEX,
+	NEEDS_SECONDS,
+	NEEDS_STACKS,
+};
+
+static void load_block(struct scan *scan, struct stored_cgroup *cgroup, enum need need)
 {
-	int err = interval_load_only(&scan->interval, -1, cgroup);
+	struct pack *pack = pack_of(&scan->interval);
+	int err = need == NEEDS_STACKS ? interval_load_only(&scan->interval, -1, cgroup)
+				       : pack_load_totals(pack, cgroup);
 	scoped(free_p) char *problem = NULL;
 
 	if (!err)
 		return;
-	cgroup->is_selected = block->is_selected = false;
+	cgroup->is_selected = pack_block_of(pack, cgroup)->is_selected = false;
 	problem = mem_format("%s the stacks of %s",
 			     err == -EBADMSG ? "damage has cost" : "a read has failed for",
 			     cgroup->owner.labels[OWNER_NAME]);
@@ -194,7 +204,7 @@ static void load_block(struct scan *scan, struct stored_cgroup *cgroup, struct h
 
 /* A cgroup whose block is damaged is named once, and the others are returned. */
 static void select_packed(struct scan *scan, struct pack *pack, const struct selection *selection,
-			  bool loads)
+			  enum need need)
 {
 	vec_for_each(cgroup, &scan->interval.cgroups) {
 		struct held_block *block = pack_block_of(pack, cgroup);
@@ -203,10 +213,10 @@ static void select_packed(struct scan *scan, struct pack *pack, const struct sel
 			block->is_selected = selection_covers(selection, &cgroup->owner);
 		block->is_judged = true;
 		cgroup->is_selected = block->is_selected;
-		if (cgroup->is_selected && loads)
-			load_block(scan, cgroup, block);
+		if (cgroup->is_selected && need != NEEDS_INDEX)
+			load_block(scan, cgroup, need);
 	}
-	if (pack->has_bad_copy && !pack->is_reported)
+	if (pack->has_bad_copy && !pack->is_reported && !scan->is_quiet)
 		log_warning(
 			"%s/%s is damaged where it has a second copy, so nothing is lost there; check the disk",
 			scan->query->directory, catalog_file_name(&scan->reader.last).text);
@@ -228,7 +238,9 @@ static int select_and_load(struct scan *scan, int fd, const struct selection *se
 
 	if (pack_of(interval)) {
 		select_packed(scan, pack_of(interval), selection,
-			      visitor->wants_stacks || visitor->wants_seconds || cuts);
+			      visitor->wants_stacks	       ? NEEDS_STACKS
+			      : visitor->wants_seconds || cuts ? NEEDS_SECONDS
+							       : NEEDS_INDEX);
 	} else {
 		vec_for_each(cgroup, &interval->cgroups)
 			cgroup->is_selected = selection_covers(selection, &cgroup->owner);
@@ -276,6 +288,7 @@ int history_scan(const struct history_query *query, const struct scan_visitor *v
 
 	if (err)
 		return err;
+	scan.is_quiet = visitor->is_quiet;
 	walk = walk_range(&scan, false); /* before the others, which may list the files anew */
 	err = settle_selection(&scan, &selection);
 	if (err)

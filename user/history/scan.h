@@ -39,7 +39,8 @@ struct coverage {
 	uint64_t covered_ms;	  /* the length of that, without the gaps between intervals */
 	size_t nr_uncut;	  /* that reach beyond an exact range, for lack of seconds */
 	bool has_open;
-	size_t nr_damaged;			/* files, and blocks of packs */
+	size_t nr_damaged; /* files, and blocks of packs */
+	bool has_damaged_pack;
 	char first_damaged[SKIPPED_FILE_BYTES]; /* its name, and what is wrong with it */
 	size_t nr_of_other_events;
 	char event[64];
@@ -53,6 +54,7 @@ struct scan_visitor {
 	/* -EBADMSG has the file named as damaged. Any other failure ends the scan. */
 	int (*visit)(void *context, struct interval *interval);
 	bool wants_seconds; /* it calls interval_second_totals() */
+	bool is_quiet;	    /* of damage, which another scan tells of */
 };
 
 /* Visits in the order of time. Logs why it fails, and each file that it skips. */

@@ -68,6 +68,7 @@ struct visit_facts {
 /* Intervals of the history that could not be read. Their samples are in no count. */
 struct skipped_files {
 	size_t count;
+	bool has_pack;			/* then the count is of files, and of parts of packs */
 	char first[SKIPPED_FILE_BYTES]; /* its name, and what is wrong with it */
 };
 
@@ -83,6 +84,7 @@ struct accounting {
 	uint64_t kernel_only;
 	uint64_t silent;
 	double share_lost_by_whole; /* in a part of --split, which has no losses of its own */
+	uint64_t most_merged; /* see abridger.h: the samples that a frame may lack; as a rule 0 */
 	struct visit_facts visits;
 	struct skipped_files skipped;
 	reason_count_vec lost;

@@ -156,6 +156,18 @@ static void add_throttling(flame_fact_vec *line, const struct accounting *accoun
 		->is_warning = true;
 }
 
+static void add_merging(flame_fact_vec *line, const struct accounting *accounting)
+{
+	scoped(free_p) char *words = NULL;
+
+	if (!accounting->most_merged)
+		return;
+	words = mem_format("are merged into their callers; a box may lack up to %s of its samples",
+			   flame_count((double)accounting->most_merged).text);
+	add_fact(line, "The smallest stacks", words)->detail = mem_strdup(
+		"There are too many to draw. The total is kept, and callers' self counts include them. Folded stacks and pprof are exact.");
+}
+
 /* For a file that came without its accounting. */
 static void add_marked_stacks(flame_fact_vec *line, const struct profile *profile)
 {
@@ -193,6 +205,7 @@ static void describe(flame_fact_vec *line, const struct accounting *accounting, 
 		add_losses(line, accounting);
 	}
 	add_throttling(line, accounting);
+	add_merging(line, accounting);
 }
 
 static void describe_basis(flame_fact_vec *line, const struct recording *recording)

@@ -227,9 +227,13 @@ static bool has_waits(const struct profile *profile)
 static void write_table(const struct text_page *page, const struct text_options *options)
 {
 	const struct recording *recording = page->recording;
-	scoped(vec_free) function_weight_vec rows = weights_of_functions(recording);
+	scoped(vec_free) function_weight_vec rows = { 0 };
 	scoped(table_free) struct table table = { page, options };
 
+	if (options->rows)
+		vec_append(&rows, options->rows->items, options->rows->count);
+	else
+		rows = weights_of_functions(recording);
 	if (!recording->baseline && has_waits(recording->profile)) {
 		write_waits(page, options, true);
 		write_waits(page, options, false);

@@ -3,6 +3,7 @@
 
 #include "format/output.h"
 #include "profile/facet.h"
+#include "profile/weights.h"
 
 #define TEXT_DEFAULT_MIN_PERCENT 0.5
 
@@ -25,6 +26,8 @@ struct text_options {
 	bool all_changes;   /* of a difference, and not only those that explain it */
 	bool is_on_screen;  /* and so cut to a screenful; a script gets every row */
 	bool is_of_history; /* which needs other advice than files do */
+	const function_weight_vec
+		*rows; /* or NULL; for a profile that is abridged, the true ones */
 };
 
 void text_report_write(const struct recording *recording, const struct text_options *options,

@@ -1,5 +1,7 @@
 #include "server/child_reply.h"
 
+#include <signal.h>
+
 #include "server/connections.h"
 
 /* A reply starts only after this much output, so that most failures still get an error status. */
@@ -70,6 +72,9 @@ static void refuse(struct reply *reply, enum child_end end, int code)
 		line = mem_format(
 			"cannot run the query: %s; check the limits on processes and open files",
 			strerror(code));
+	} else if (end == CHILD_KILLED && code == SIGKILL) {
+		line = mem_strdup(
+			"the query was killed, as it is when the server's unit or container runs out of memory; choose a shorter range or fewer containers, or raise that limit");
 	} else if (end == CHILD_KILLED || !message || strstr(message, "out of memory")) {
 		line = mem_format(
 			"the query ended (%s), and may need more than its %g MiB; choose a shorter range or fewer containers, or raise --query-memory",

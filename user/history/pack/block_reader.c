@@ -4,6 +4,8 @@
 
 #include "history/pack/section.h"
 
+#define USUAL_SECONDS 64
+
 /* What each name calls. Callers and callees are positions in the block's names, plus one. */
 struct calls {
 	u32_vec starts; /* by caller, with 0 for the root; and then the end */
@@ -152,28 +154,45 @@ void block_take_seconds(struct block_member *member, uint64_t samples, second_co
 	}
 }
 
+static struct block_member first_member(const byte_vec streams[NR_BLOCK_STREAMS])
+{
+	return (struct block_member){
+		.stacks = cursor_over(&streams[BLOCK_STACKS]),
+		.samples = cursor_over(&streams[BLOCK_SAMPLES]),
+		.seconds = cursor_over(&streams[BLOCK_SECONDS]),
+		.second_samples = cursor_over(&streams[BLOCK_SECOND_SAMPLES]),
+	};
+}
+
 /* Each member begins where the lines of the one before it end. */
+static bool begin_member(struct block_member *member, struct cursor *members)
+{
+	uint64_t nr_lines = stream_take(members);
+
+	member->nr_lines = nr_lines;
+	member->stack = 0;
+	member->has_seconds = stream_take(members);
+	return nr_lines <= cursor_left(&member->samples) && !cursor_failed(members);
+}
+
+static bool has_failed(const struct block_member *member)
+{
+	return cursor_failed(&member->stacks) || cursor_failed(&member->samples) ||
+	       cursor_failed(&member->seconds) || cursor_failed(&member->second_samples);
+}
+
 static bool read_members(struct block *block)
 {
 	struct cursor members = cursor_over(&block->streams[BLOCK_MEMBERS]);
 	struct cursor frame_files = cursor_over(&block->streams[BLOCK_FRAME_FILES]);
+	struct block_member at = first_member(block->streams);
 	scoped(vec_free) second_count_vec seconds = { 0 };
-	struct block_member at = {
-		.stacks = cursor_over(&block->streams[BLOCK_STACKS]),
-		.samples = cursor_over(&block->streams[BLOCK_SAMPLES]),
-		.seconds = cursor_over(&block->streams[BLOCK_SECONDS]),
-		.second_samples = cursor_over(&block->streams[BLOCK_SECOND_SAMPLES]),
-	};
+	uint64_t samples;
 
 	while (cursor_left(&members)) {
-		uint64_t nr_lines = stream_take(&members), samples;
-
-		if (nr_lines > cursor_left(&at.stacks) || (nr_lines && !block->stacks.count) ||
+		if (!begin_member(&at, &members) || (at.nr_lines && !block->stacks.count) ||
 		    block->members.count == PACK_MAX_ROWS)
 			return false;
-		at.nr_lines = nr_lines;
-		at.stack = 0;
-		at.has_seconds = stream_take(&members);
 		at.frame_files = cursor_string(&frame_files);
 		vec_push(&block->members, at);
 		while (at.nr_lines) {
@@ -181,9 +200,7 @@ static bool read_members(struct block *block)
 			block_take_seconds(&at, samples, &seconds);
 		}
 	}
-	return !cursor_failed(&members) && !cursor_failed(&frame_files) &&
-	       !cursor_failed(&at.stacks) && !cursor_failed(&at.samples) &&
-	       !cursor_failed(&at.seconds) && !cursor_failed(&at.second_samples);
+	return !cursor_failed(&frame_files) && !has_failed(&at);
 }
 
 int block_parse(struct block *block, uint32_t nr_pack_names, size_t max_nodes)
@@ -205,4 +222,45 @@ void block_free(struct block *block)
 	vec_free(&block->members);
 	streams_free(block->streams, NR_BLOCK_STREAMS);
 	block->memo_owner = 0;
+}
+
+static void add_up_member(struct block_member *member, second_count_vec *totals)
+{
+	scoped(vec_free) second_count_vec line = { 0 }, later = { 0 };
+	uint64_t early[USUAL_SECONDS] = { 0 }; /* these need no sorting */
+
+	for (; member->nr_lines; member->nr_lines--) {
+		block_take_seconds(member, stream_take(&member->samples), &line);
+		vec_for_each(count, &line) {
+			if (count->second < USUAL_SECONDS)
+				early[count->second] += count->samples;
+			else
+				vec_push(&later, *count);
+		}
+	}
+	for (uint32_t second = 0; second < USUAL_SECONDS; second++)
+		if (early[second])
+			vec_push(totals, { second, early[second] });
+	seconds_sort(&later);
+	vec_append(totals, later.items, later.count);
+}
+
+int block_totals_parse(struct block_totals *totals, const byte_vec streams[NR_BLOCK_STREAMS])
+{
+	struct cursor members = cursor_over(&streams[BLOCK_MEMBERS]);
+	struct block_member at = first_member(streams);
+
+	while (cursor_left(&members)) {
+		if (!begin_member(&at, &members) || totals->ends.count == PACK_MAX_ROWS)
+			return -EBADMSG;
+		add_up_member(&at, &totals->counts);
+		vec_push(&totals->ends, totals->counts.count);
+	}
+	return has_failed(&at) ? -EBADMSG : 0;
+}
+
+void block_totals_free(struct block_totals *totals)
+{
+	vec_free(&totals->counts);
+	vec_free(&totals->ends);
 }

@@ -45,3 +45,13 @@ uint32_t block_take_line(const struct block *block, struct block_member *member,
 
 /* Replaces *seconds by those of that line. Call it after every line of a member, or after none. */
 void block_take_seconds(struct block_member *member, uint64_t samples, second_count_vec *seconds);
+
+/* The samples that each member of a block has in each second. */
+struct block_totals {
+	second_count_vec counts;
+	u32_vec ends; /* in those, by member */
+};
+
+/* Makes zeroed totals from the streams that begin with BLOCK_MEMBERS. -EBADMSG if it cannot. */
+int block_totals_parse(struct block_totals *totals, const byte_vec streams[NR_BLOCK_STREAMS]);
+void block_totals_free(struct block_totals *totals);

@@ -54,9 +54,10 @@ enum block_stream {
 	BLOCK_ADDED,
 	BLOCK_RANKS,
 	/* What each interval had of them */
-	BLOCK_MEMBERS,
 	BLOCK_FRAME_FILES,
 	BLOCK_STACKS,
+	/* How often, and when. A timeline needs only these. */
+	BLOCK_MEMBERS,
 	BLOCK_SAMPLES,
 	BLOCK_SECONDS,
 	BLOCK_SECOND_SAMPLES,

@@ -51,12 +51,12 @@ static int read_either_copy(struct pack *pack, uint64_t offset, struct pack_sect
 			    byte_vec *streams, size_t count)
 {
 	int err = pack_section_read(&pack->coder, pack->fd, pack->copies[0] + offset, section,
-				    streams, count);
+				    streams, 0, count);
 
 	if (!err)
 		return 0;
 	err = pack_section_read(&pack->coder, pack->fd, pack->copies[1] + offset, section, streams,
-				count);
+				0, count);
 	pack->has_bad_copy |= !err;
 	return err;
 }
@@ -95,8 +95,10 @@ void pack_free(struct pack *pack)
 {
 	if (!pack)
 		return;
-	for (size_t i = 0; pack->blocks && i < pack->index.blocks.count; i++)
+	for (size_t i = 0; pack->blocks && i < pack->index.blocks.count; i++) {
 		block_free(&pack->blocks[i].block);
+		block_totals_free(&pack->blocks[i].totals);
+	}
 	if (pack->chunks)
 		streams_free(pack->chunks, pack->index.chunks.count);
 	free(pack->blocks);
@@ -170,7 +172,7 @@ static int read_block(struct pack *pack, uint32_t number)
 	const struct indexed_block *indexed = &pack->index.blocks.items[number];
 	struct block *block = &pack->blocks[number].block;
 	int err = pack_section_read(&pack->coder, pack->fd, blocks_offset(pack) + indexed->offset,
-				    indexed->section, block->streams, NR_BLOCK_STREAMS)
+				    indexed->section, block->streams, 0, NR_BLOCK_STREAMS)
 			  ?: block_parse(block, pack->index.nr_names,
 					 PACK_MAX_NODES - pack->nr_nodes);
 
@@ -249,27 +251,42 @@ static int visit_stacks(struct interval *interval, const struct stored_cgroup *c
 	return 0;
 }
 
+int pack_load_totals(struct pack *pack, const struct stored_cgroup *cgroup)
+{
+	const struct indexed_block *indexed =
+		&pack->index.blocks.items[pack_row_of(pack, cgroup)->block];
+	struct held_block *held = pack_block_of(pack, cgroup);
+
+	if (!held->totals.ends.count && !held->error) {
+		byte_vec streams[NR_BLOCK_STREAMS] = { 0 };
+
+		held->error = pack_section_read(
+				      &pack->coder, pack->fd, blocks_offset(pack) + indexed->offset,
+				      indexed->section, streams, BLOCK_MEMBERS, NR_BLOCK_STREAMS)
+				      ?: block_totals_parse(&held->totals, streams);
+		if (!held->error && held->totals.ends.count != indexed->nr_members)
+			held->error = -EBADMSG;
+		streams_free(streams, NR_BLOCK_STREAMS);
+	}
+	return held->error;
+}
+
 /* Damage to the block of a cgroup that nobody asked for must not fail the others. */
 static int second_totals(struct interval *interval, const struct stored_cgroup *cgroup,
-			 second_count_vec *totals)
+			 second_count_vec *counts)
 {
 	struct pack *pack = interval->source_context;
-	const struct indexed_row *row = pack_row_of(pack, cgroup);
-	const struct block *block = &pack->blocks[row->block].block;
-	struct stored_cgroup copy = *cgroup;
-	int err = load(interval, &copy);
+	const struct block_totals *totals = &pack_block_of(pack, cgroup)->totals;
+	uint32_t member = pack_row_of(pack, cgroup)->member, start;
+	int err = pack_load_totals(pack, cgroup);
 
-	totals->count = 0;
+	counts->count = 0;
 	if (err)
 		return cgroup->is_selected ? err : 0;
-	for (struct block_member member = block->members.items[row->member]; member.nr_lines;) {
-		uint64_t samples;
-
-		block_take_line(block, &member, &samples);
-		block_take_seconds(&member, samples, &pack->seconds);
-		vec_append(totals, pack->seconds.items, pack->seconds.count);
-	}
-	seconds_sort(totals);
+	start = member ? totals->ends.items[member - 1] : 0;
+	if (start < totals->ends.items[member])
+		vec_append(counts, totals->counts.items + start,
+			   totals->ends.items[member] - start);
 	return 0;
 }
 

@@ -12,8 +12,9 @@
 
 struct held_block {
 	struct block block;
+	struct block_totals totals;
 	bool is_loaded;
-	int error; /* of loading it, which is tried once */
+	int error; /* of loading either, which is tried once */
 	/* For the caller, who then need not look at its owner in each interval. */
 	bool is_judged;
 	bool is_selected;
@@ -57,6 +58,9 @@ int pack_verify(struct pack *pack);
  */
 int pack_read_interval(struct pack *pack, const struct interval_stamp *stamp,
 		       struct interval *interval);
+
+/* Reads what interval_second_totals() needs, which is far less than loading the cgroup. */
+int pack_load_totals(struct pack *pack, const struct stored_cgroup *cgroup);
 
 /* NULL for a loose interval. */
 struct pack *pack_of(const struct interval *interval);

@@ -50,8 +50,9 @@ struct pack_section pack_section_write(struct section_coder *coder, const byte_v
 		size_t size = stream->count ? compress_stream(coder, stream) : 0;
 
 		coder->stream_bytes += stream->count;
-		coder->is_too_large |= stream->count > PACK_MAX_STREAM_BYTES ||
-				       coder->stream_bytes > PACK_MAX_HELD_BYTES;
+		coder->is_too_large |=
+			stream->count > PACK_MAX_STREAM_BYTES ||
+			coder->stream_bytes > PACK_MAX_HELD_BYTES / 4; /* some are read twice */
 		stream_put(file, size);
 		vec_append(file, coder->bytes.items, size);
 	}
@@ -93,12 +94,15 @@ static int decompress_stream(struct section_coder *coder, struct cursor frame, b
 }
 
 int pack_section_read(struct section_coder *coder, int fd, uint64_t offset,
-		      struct pack_section section, byte_vec *streams, size_t count)
+		      struct pack_section section, byte_vec *streams, size_t first, size_t count)
 {
 	int err = pack_section_check(coder, fd, offset, section);
 	struct cursor c = cursor_over(&coder->bytes);
 
-	for (size_t i = 0; i < count && !err; i++)
-		err = decompress_stream(coder, cursor_slice(&c, cursor_uleb(&c)), &streams[i]);
+	for (size_t i = 0; i < count && !err; i++) {
+		struct cursor frame = cursor_slice(&c, cursor_uleb(&c));
+
+		err = i < first ? 0 : decompress_stream(coder, frame, &streams[i]);
+	}
 	return err ?: cursor_failed(&c) ? -EBADMSG : 0;
 }

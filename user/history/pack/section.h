@@ -26,11 +26,11 @@ void section_coder_free(struct section_coder *coder);
 struct pack_section pack_section_write(struct section_coder *coder, const byte_vec *streams,
 				       size_t count, byte_vec *file);
 
-/* Both give -EBADMSG if it is damaged. The second replaces the streams. */
+/* Both give -EBADMSG if it is damaged. The second replaces the streams from `first` on. */
 int pack_section_check(struct section_coder *coder, int fd, uint64_t offset,
 		       struct pack_section section);
 int pack_section_read(struct section_coder *coder, int fd, uint64_t offset,
-		      struct pack_section section, byte_vec *streams, size_t count);
+		      struct pack_section section, byte_vec *streams, size_t first, size_t count);
 
 void streams_free(byte_vec *streams, size_t count);
 
