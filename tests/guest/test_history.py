@@ -3,12 +3,14 @@
 import contextlib
 import re
 import subprocess
+from collections import Counter
 
 import pytest
 
 from guest import kernels, machine
-from history import stored
+from history import packed, stored
 from history.commands import stacks
+from history.packing import contents
 from lib.build import AGENT, build
 
 # The perf sampler starts sooner in an emulator, and the history is the same.
@@ -19,7 +21,7 @@ START = """
     mkdir /tmp/disk/history
     spawn busy spinner 1000
     agent daemon --dir /tmp/disk/history --cgroup /busy --sampler perf -e cpu-clock:u \\
-        -F 99 --interval 200ms 2>log &
+        -F 99 --interval 200ms ${options:-} 2>log &
     daemon=$!
     await_more 1
 """
@@ -167,3 +169,67 @@ def test_power_cut_loses_at_most_the_open_interval(tmp_path):
     intervals = stored.read_all(history)
     assert len(intervals) >= int(seen) - 1 >= 4 and not gaps_of(intervals)
     assert stacks(history) == stored.sum_of(intervals) != {}
+
+
+def numbers_of(directory):
+    """Of the intervals, which must be in a row, and add up to what a query gives."""
+    kept = contents(directory)
+    assert sorted(kept) == list(range(min(kept), max(kept) + 1))
+    assert stacks(directory) == sum((each for own in kept.values() for _, each in own), Counter())
+    return range(min(kept), max(kept) + 1)
+
+
+@pytest.mark.full
+def test_full_disk_costs_only_the_room_for_a_pack(host, tmp_path):
+    script = f"""
+        {ON_TMPFS}
+        rm -rf /tmp/disk/history
+        {START}
+        await_more 20
+        await_more 20
+        kill $daemon
+        wait $daemon
+        count >before
+        ! cat /dev/zero >/tmp/disk/filler
+        agent daemon --dir /tmp/disk/history --cgroup /busy --sampler perf -e cpu-clock:u \\
+            -F 99 --interval 1s --max-disk 128K 2>log &
+        daemon=$!
+        await grep -q "Packing in .* again" log
+        await grep -q Sampling log
+        {STOP}
+        rm /tmp/disk/filler
+    """
+    result = host.run(script)
+    assert result.status == 0, result
+    for name, data in result.files.items():
+        (tmp_path / name).write_bytes(data)
+
+    # Without packing, a quarter would have had to go.
+    numbers = numbers_of(tmp_path)
+    assert numbers[0] <= 5 and numbers[-1] > int(result.files["before"])
+    assert "cannot pack in /tmp/disk/history: No space left" in result.files["log"].decode()
+
+
+@pytest.mark.full
+def test_power_cut_while_packing_loses_nothing(tmp_path):
+    disk, history = tmp_path / "disk", tmp_path / "history"
+    script = f"""
+        {ON_EXT4}
+        options="--max-disk 128K"
+        {START}
+        await has 20
+        has_packs() {{ [ "$(ls /tmp/disk/history | grep -c pack)" -ge "$1" ]; }}
+        await has_packs 1
+        await has_packs 3
+        echo "seen $(ls /tmp/disk/history | tail -n 1)" >/dev/console
+        poweroff -n -f
+    """
+    with boot(disk) as guest:
+        with pytest.raises(machine.GuestError, match="stopped"):
+            guest.run(script)
+        (seen,) = re.findall(r"seen \S+-(\d+)\.folded", guest.console())
+    subprocess.run(["e2fsck", "-fy", disk], capture_output=True)
+    subprocess.run(["debugfs", "-R", f"rdump history {tmp_path}", disk], check=True)
+
+    numbers = numbers_of(history)
+    assert numbers[0] == 1 and numbers[-1] >= int(seen) - 1 and len(packed.packs_in(history)) >= 2

@@ -90,6 +90,10 @@ class Pack:
         for part in "label", "index", "names":
             assert self.part(f"{part} 1") == self.part(f"{part} 2")
         self.index = streams_of(self.part("index 1"), index_crc, NR_INDEX_STREAMS)
+        at, blocks, owners = self.places["blocks"].start, *(Stream(s.data) for s in self.index[4:6])
+        while blocks:
+            size, _ = blocks.numbers(2)
+            self.places[f"block {_fields(owners.text())[0]}"], at = range(at, at + size), at + size
 
     def part(self, name: str) -> bytes:
         return self.data[self.places[name].start : self.places[name].stop]
@@ -107,8 +111,7 @@ class Pack:
         names, data, members = list(self._names(chunks)), Stream(self.part("blocks")), []
         while blocks:
             size, crc = blocks.numbers(2)
-            name, start = owners.text().split("\t")[0], self.places["blocks"].start + data.at
-            self.places[f"block {name}"] = range(start, start + size)
+            name = _fields(owners.text())[0]
             streams = streams_of(data.take(size), crc, NR_BLOCK_STREAMS)
             members.append(_members(name, _stacks(names, streams[:6]), streams[6:]))
 

@@ -18,7 +18,7 @@ static double ms_for_byte(struct amount amount)
 	return (double)amount.time_ms / (double)amount.bytes;
 }
 
-/* Gaps between intervals take no room, so they are left out of the rates. */
+/* Gaps between files take no room, so they are left out of the rates. */
 struct reach reach_of(const struct history_directory *directory, const struct retention *retention)
 {
 	struct reach reach = { .retention = *retention };
@@ -34,7 +34,9 @@ struct reach reach_of(const struct history_directory *directory, const struct re
 		reach.start_ms = MIN(reach.start_ms ?: UINT64_MAX, kept->file.stamp.start_ms);
 	}
 	reach.packed_bytes = packed.bytes;
-	if (!loose.bytes || !loose.time_ms || (!packed.bytes && !directory->has_lacked_room))
+	/* A first pack may have only minutes, and then is mostly names. */
+	if (!loose.time_ms || !loose.bytes ||
+	    (packed.time_ms < loose.time_ms / 16 && !directory->has_lacked_room))
 		return reach;
 	rate = LOOSE_SHARE * ms_for_byte(loose) +
 	       (1 - LOOSE_SHARE) * ms_for_byte(packed.bytes ? packed : loose);

@@ -5,6 +5,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/timestamp.h"
+#include "format/json.h"
 #include "kernel/rights.h"
 #include "render/web.h"
 #include "server/child_reply.h"
@@ -35,6 +37,7 @@ WEB_FILE(history_figures_js, "history/figures.js");
 WEB_FILE(history_gestures_js, "history/gestures.js");
 WEB_FILE(history_legend_js, "history/legend.js");
 WEB_FILE(history_main_js, "history/main.js");
+WEB_FILE(history_reach_js, "history/reach.js");
 WEB_FILE(history_state_js, "history/state.js");
 WEB_FILE(history_time_js, "history/time.js");
 WEB_FILE(history_usage_js, "history/usage.js");
@@ -59,6 +62,7 @@ static const struct page_file {
 	{ "/history/gestures.js", history_gestures_js },
 	{ "/history/legend.js", history_legend_js },
 	{ "/history/main.js", history_main_js },
+	{ "/history/reach.js", history_reach_js },
 	{ "/history/state.js", history_state_js },
 	{ "/history/time.js", history_time_js },
 	{ "/history/usage.js", history_usage_js },
@@ -68,6 +72,7 @@ static const struct page_file {
 struct history_page {
 	const char *directory;
 	struct child_route route;
+	struct store *store, *wall_store;
 };
 
 static void on_file(struct evhttp_request *request, void *context)
@@ -106,6 +111,35 @@ static void on_timeline(struct evhttp_request *request, void *page)
 static void on_profile(struct evhttp_request *request, void *page)
 {
 	run_query(page, request, QUERY_PROFILE);
+}
+
+static json_t *json_of_time(uint64_t time_ms)
+{
+	return time_ms ? json_of_measure((double)time_ms / MS_PER_S) : json_null();
+}
+
+static json_t *json_of_reach(struct store *store)
+{
+	struct reach reach;
+
+	if (!store)
+		return NULL;
+	reach = store_status(store).reach;
+	return json_pack("{so so so sb}", "start", json_of_time(reach.start_ms), "retain_s",
+			 json_of_time(reach.retention.max_age_ms), "capacity_s",
+			 json_of_time(reach.capacity_ms), "falls_short", reach_falls_short(&reach));
+}
+
+static void on_reach(struct evhttp_request *request, void *context)
+{
+	const struct history_page *page = context;
+	json_t *all = json_pack("{so* so*}", "cpu", json_of_reach(page->store), "wall",
+				json_of_reach(page->wall_store));
+	scoped(free_p) char *text = json_dumps(all, JSON_REAL_PRECISION(14));
+
+	json_decref(all);
+	evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", text);
+	answer_with_buffer(request, HTTP_OK, "application/json");
 }
 
 /* Root can read a directory of another user's only through a capability. */
@@ -149,15 +183,18 @@ int history_page_add(struct server *server, const char *directory,
 	if (err)
 		return err;
 	page = mem_zalloc(sizeof(*page));
-	*page = (struct history_page){
-		directory, { server, child_pool_new(server_base(server), &limits), limits }
-	};
+	*page = (struct history_page){ directory,
+				       { server, child_pool_new(server_base(server), &limits),
+					 limits },
+				       settings->store,
+				       settings->wall_store };
 	server_own(server, page, page_free);
 	server_set_token(server, &token);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		server_add_route(server, files[i].path, on_file, (void *)&files[i]);
 	server_add_route(server, "/api/timeline", on_timeline, page);
 	server_add_route(server, "/api/profile", on_profile, page);
+	server_add_route(server, "/api/reach", on_reach, page);
 	log_link(server, &token, settings->token_path);
 	return 0;
 }

@@ -1,12 +1,14 @@
 /* The page that browses a history, and the routes behind it, each of which runs `agent query`. */
 #pragma once
 
+#include "history/store.h"
 #include "server/server.h"
 
 struct page_settings {
 	const char *token_path; /* NULL to make a token */
 	uint64_t query_time_ms;
 	uint64_t query_memory_bytes;
+	struct store *store, *wall_store; /* a daemon's, which outlive the server; or NULL */
 };
 
 /*

@@ -197,6 +197,7 @@ static bool block_is_done(const struct packer *packer)
 
 static void end_block(struct packer *packer)
 {
+	block_writer_finish(&packer->block, &packer->writer.names);
 	pack_writer_add_block(&packer->writer, &packer->block,
 			      string_pool_get(&packer->owners.keys, packer->owner));
 	block_writer_free(&packer->block);

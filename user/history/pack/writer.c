@@ -26,10 +26,9 @@ static void put_section(byte_vec *stream, struct pack_section section)
 	stream_put(stream, section.crc);
 }
 
-void pack_writer_add_block(struct pack_writer *writer, struct block_writer *block,
+void pack_writer_add_block(struct pack_writer *writer, const struct block_writer *block,
 			   const char *owner)
 {
-	block_writer_finish(block, &writer->names);
 	put_section(&writer->index[INDEX_BLOCKS],
 		    pack_section_write(&writer->coder, block->streams, NR_BLOCK_STREAMS,
 				       &writer->blocks));

@@ -27,8 +27,9 @@ struct pack_row {
 void pack_writer_init(struct pack_writer *writer);
 void pack_writer_free(struct pack_writer *writer);
 
-/* Finishes the block. `owner` is the labels, with tabs between. Its number is nr_blocks before. */
-void pack_writer_add_block(struct pack_writer *writer, struct block_writer *block,
+/* One that has been finished with the writer's names. `owner` is the labels, with tabs between. Its
+ * number is nr_blocks before. */
+void pack_writer_add_block(struct pack_writer *writer, const struct block_writer *block,
 			   const char *owner);
 
 /* `facts` are the lines of its index that are about no one cgroup. Its rows come next. */
