@@ -78,7 +78,7 @@ $(FULL_PARTS): test-full-%: all build/tests/inspect
 BENCHES = compare binaries cgroups flame growth history interpreter waiting live perf_reading
 
 bench: all ## Measure beside other profilers and tools (as root); takes PEERS, BENCHES and COMPARE
-	$(Q)$(MAKE) -s -j$(JOBS) build/tests/inspect build/tests/history_day
+	$(Q)$(MAKE) -s -j$(JOBS) build/tests/inspect $(HISTORY_TOOLS)
 	$(Q)status=0; $(foreach bench,$(BENCHES),$(PYTHON) -B tests/bench/$(bench).py \
 		$(if $(filter compare,$(bench)),$(COMPARE)) || status=1;) exit $$status
 

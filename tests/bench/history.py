@@ -1,14 +1,14 @@
-"""Measures `agent query` on a generated day of 200 containers, beside zcat. It needs no root.
+"""Measures `agent query` on a generated day of 200 containers, beside zcat; and then packs.
 
 history_day.c describes the day. Its names are those of LLVM and libc. Times are CPU seconds, user
 and system, with the files in the page cache. Queries are interleaved, and medians shown.
+Only the real history of packs.py needs root.
 """
 
 import argparse
 import json
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
@@ -19,6 +19,8 @@ if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from bench import seconds as bench_seconds
+from bench import daemon, packs
+from bench.packs import cpu_seconds
 from history import stored
 from lib.build import AGENT, OUTPUT
 from lib.entry import output_of
@@ -30,6 +32,7 @@ AVERAGE, BUSIEST = "app-33", "app-0"
 LEAST_ZCAT_RATIO = 20
 MOST_TENFOLD_RATIO = 11
 CHART = "--timeline", "--json", "--step", "5m"
+LEAST_PACKED_RATIO = 5
 
 
 def real_names() -> str:
@@ -57,18 +60,11 @@ def generate(day: Path) -> None:
         raise RuntimeError("history_day failed")
 
 
-def cpu_seconds(*command: str | Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
-def query(history: Path, container: str) -> tuple[float, int]:
+def query(history: Path, container: str, *more: str) -> tuple[float, int]:
     """Returns its CPU time and its samples."""
     out, stats = history.with_name("out.folded"), history.with_name("stats.json")
     options = "--dir", history, "--container", container, "-o", out, "--stats", stats
-    seconds = cpu_seconds(AGENT, "query", *options)
+    seconds = cpu_seconds(AGENT, "query", *options, *more)
     samples = sum(int(line.rpartition(" ")[2]) for line in out.read_text().splitlines())
     if not samples or samples != json.loads(stats.read_text())["written"]:
         raise RuntimeError(f"the query for {container} gave {samples} samples")
@@ -122,15 +118,53 @@ def measure_seconds(day: Path) -> list[str]:
     return [f"seconds: more than {most} times the disk"] if ratio > most else []
 
 
+def measure_packed(day: Path, packed: Path, week: Path, repeats: int) -> list[str]:
+    """Likewise. A tenth of the week ends at 16:48."""
+    queries: dict[str, tuple[Path, tuple[str, ...]]] = {
+        "loose, the day": (day, ()),
+        "packed, the day": (packed, ()),
+        "packed, a tenth of the week": (week, ("--until", "2026-03-01T16:48:00Z")),
+        "packed, the week": (week, ()),
+    }
+    runs = [
+        [query(each, AVERAGE, *more) for each, more in queries.values()] for _ in range(repeats)
+    ]
+    medians = [sorted(each)[repeats // 2] for each in zip(*runs)]
+    print(f"  {'An average container':<32}{'samples':>10}{'CPU s':>10}")
+    for name, (seconds, samples) in zip(queries, medians):
+        print(f"  {name:<32}{samples:>10}{seconds:>10.3f}")
+    loose_s, day_s, tenth_s, week_s = (seconds for seconds, _ in medians)
+    print(f"  Packed, its day takes 1/{loose_s / day_s:.1f} of the time")
+    print(f"  Ten times the range takes {week_s / tenth_s:.1f} times the time", flush=True)
+
+    missed = []
+    if day_s * LEAST_PACKED_RATIO > loose_s:
+        missed.append(f"one container's packed day: more than 1/{LEAST_PACKED_RATIO} of the time")
+    if week_s > tenth_s * MOST_TENFOLD_RATIO:
+        missed.append(f"ten times the packed range: more than {MOST_TENFOLD_RATIO} times the time")
+    return missed
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5, help="runs of each query (5)")
+    parser.add_argument("--minutes", type=int, default=60, help="of the real history (60), or 0")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=OUTPUT) as scratch:
-        generate(Path(scratch, "day"))
-        missed = measure(Path(scratch, "day"), options.repeats)
-        missed += measure_seconds(Path(scratch, "day"))
+        day, packed, week = (Path(scratch, name) for name in ("day", "packed", "week"))
+        generate(day)
+        missed = measure(day, options.repeats) + measure_seconds(day)
+        generated_s = packs.pack("the generated day", day, packed, missed)
+        packs.check_reach(day, packed, missed)
+        packs.make_week(packed, week)
+        missed += measure_packed(day, packed, week, options.repeats)
+        packs.check_page(week, missed)
+    if options.minutes:
+        schedule = daemon.Schedule(daemon.FREQUENCY_HZ, 60, 60, options.minutes)
+        daemon_s, real_s = packs.pack_mixed_host(schedule, missed)
+        packs.check_cpu("the real history", real_s, daemon_s, missed)
+        packs.check_cpu("the generated day", generated_s, daemon_s, missed)
     print("\n".join(f"MISSED {miss}" for miss in missed) or "All targets are met.")
     return 1 if missed else 0
 

@@ -3,7 +3,7 @@
 
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS = elf go dwarf code text workload folded pprof history push walk v8 jit_dump
-FUZZ_TARGETS += assembly dotnet php hotspot ruby perl perf_script tracers
+FUZZ_TARGETS += assembly dotnet php hotspot ruby perl perf_script tracers pack
 
 FUZZ_FLAGS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g
 FUZZ_PROGRAMS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
@@ -15,6 +15,7 @@ FUZZ_PRODUCT = $(patsubst %.c,build/fuzz/%.o, \
 	$(patsubst %,user/render/%.c,text_page text_report text_total text_tree flame_caption flame_style flame_tree) \
 	$(patsubst %,user/render/%.c,html html_details html_times speedscope web))
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_process.o build/fuzz/tests/unit/made_up_v8.o
+FUZZ_PRODUCT += $(patsubst %.c,build/fuzz/%.o,$(wildcard user/history/pack/*.c) user/history/catalog.c)
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_php.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_hotspot.o
 FUZZ_TARGETS += top

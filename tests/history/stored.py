@@ -102,7 +102,7 @@ def read(path: Path) -> Interval:
     start_ms = calendar.timegm(time.strptime(name[1], "%Y%m%dT%H%M%S")) * 1000 + int(name[2])
     assert (str(start_ms), name[3]) == (facts["start_ms"], facts["duration_ms"]), path
     interval = Interval(path, start_ms, start_ms + int(name[3]), int(name[4]), facts, (*members,))
-    lost = sum(map(int, re.findall(r"=(\d+)", facts["lost"])))
+    lost = sum(map(int, re.findall(r"=(\d+)", facts.get("lost", ""))))
     assert interval.total == int(facts["written"]) == int(facts["samples"]) - lost, facts
     return interval
 

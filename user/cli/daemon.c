@@ -164,6 +164,8 @@ static int start_serving(struct daemon *daemon)
 		return err;
 	metrics_publish(&daemon->metrics, daemon->sampler);
 	metrics_add_routes(&daemon->metrics, server);
+	daemon->options.serve.page.store = daemon->store;
+	daemon->options.serve.page.wall_store = daemon->wall.store;
 	log_line("Listening on %s", server_url(server));
 	return history_page_add(server, options->store.directory, &options->serve.page)
 		       ?: server_start(server);

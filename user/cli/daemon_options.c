@@ -29,6 +29,7 @@ const char daemon_help[] =
 	"      --no-seconds        keep each sample's interval, and not its second\n"
 	"      --retain D          delete what is older (default 7d)\n"
 	"      --max-disk SIZE     delete the oldest beyond this (default 1G)\n"
+	"                          once all but the newest quarter is packed\n"
 	"      --max-memory SIZE   for heap, symbols and BPF's maps (default 128M)\n"
 	"      --listen ADDR       serve the page, /metrics and /debug/pprof/profile;\n"
 	"                          a bare port is on loopback\n" SERVE_HELP PUSH_HELP

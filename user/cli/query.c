@@ -4,12 +4,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "cli/query_options.h"
-#include "cli/results.h"
+#include "cli/query_parts.h"
 #include "cli/summary.h"
 #include "cli/wall_summary.h"
 #include "history/open_interval.h"
-#include "profile/reshape.h"
 
 static void report_timeline(const struct query_options *options, const struct coverage *coverage,
 			    const struct timeline_summary *summary)
@@ -58,23 +56,22 @@ static char *describe_subject(const struct query_options *options)
 		       : mem_strdup("all recorded cgroups");
 }
 
-static int merge_range(const struct query_options *options, const struct history_query *range,
-		       struct recording *ret, struct coverage *coverage)
+/* With those that a filter has left out, which it does early only for a range in parts. */
+static uint64_t all_samples(const struct recording *recording)
 {
-	int err = history_merge(range, &options->merge, ret, coverage);
-
-	if (!err && options->merge.groups != &options->output.groups)
-		recording_regroup(ret, &options->output.groups, options->output.split,
-				  &(enum group){ 0 });
-	return err;
+	return recording->profile->samples + recording->filtered;
 }
 
-static int compare_with_baseline(const struct query_options *options, struct recording *after,
-				 const struct time_span *covered)
+/* Sets *is_filtered if either side came in parts. */
+static int compare_with_baseline(const struct query_parts *parts, struct recording *after,
+				 const struct time_span *covered, bool *is_filtered)
 {
+	const struct query_options *options = parts->options;
+	scoped(query_parts_free) struct query_parts earlier = { options, parts->results };
 	struct history_query range = options->baseline;
 	scoped(recording_free) struct recording before = { 0 };
 	struct coverage coverage;
+	uint64_t nr_before;
 	int err;
 
 	/* Or the interval that --since falls in would be on both sides. */
@@ -85,48 +82,69 @@ static int compare_with_baseline(const struct query_options *options, struct rec
 				-EINVAL,
 				"the baseline has no interval before that of --since; give an earlier --baseline-since");
 	}
-	err = merge_range(options, &range, &before, &coverage);
+	err = query_parts_merge(&earlier, &range, &before, &coverage);
 	if (err)
 		return err;
 	before.subject = describe_subject(options);
 	log_line("The baseline:");
-	history_report_coverage(&range, &coverage, before.profile->samples);
+	history_report_coverage(&range, &coverage, all_samples(&before));
 	if (covered->nr_intervals && coverage.covered.nr_intervals &&
 	    covered->start_ms < coverage.covered.end_ms &&
 	    coverage.covered.start_ms < covered->end_ms)
 		log_warning(
 			"the two ranges share an interval, which makes every change look smaller; end the baseline where the other's \"Covered\" begins");
+	*is_filtered = parts->count || earlier.count;
+	if (*is_filtered && !(parts->count && earlier.count))
+		err = query_parts_filter(parts, parts->count ? &before : after);
+	if (err)
+		return err;
+	nr_before = all_samples(&before);
 	view_options_compare(&options->view, after, &before);
+	if (*is_filtered)
+		query_parts_restore_totals(after, nr_before);
 	return 0;
+}
+
+static int apply_view(const struct query_options *options, struct recording *recording,
+		      bool is_filtered)
+{
+	if (is_filtered && !recording->profile->samples && !recording->baseline)
+		log_warning(
+			"no stack is left; widen --focus, --only or the range, or narrow --ignore");
+	if (is_filtered)
+		return 0;
+	wall_options_filter(&options->wall, recording);
+	return view_options_apply(&options->view, recording);
 }
 
 static int write_profile(struct query_options *options)
 {
 	scoped(recording_free) struct recording recording = { 0 };
 	scoped(results_free) struct results results = { 0 };
+	scoped(query_parts_free) struct query_parts parts = { options, &results };
 	struct coverage coverage;
-	bool is_text = output_options_format(&options->output) == FORMAT_TEXT;
+	bool is_filtered, is_text = output_options_format(&options->output) == FORMAT_TEXT;
 	int err = results_open(&results, &options->output, is_text || !isatty(STDOUT_FILENO));
 
-	err = err ?: merge_range(options, &options->query, &recording, &coverage);
+	err = err ?: query_parts_merge(&parts, &options->query, &recording, &coverage);
 	if (err)
 		return err;
 	recording.subject = describe_subject(options);
-	history_report_coverage(&options->query, &coverage, recording.profile->samples);
-	if (options->wants_difference &&
-	    (err = compare_with_baseline(options, &recording, &coverage.covered)))
-		return err;
-	wall_options_filter(&options->wall, &recording);
-	err = view_options_apply(&options->view, &recording);
+	history_report_coverage(&options->query, &coverage, all_samples(&recording));
+	is_filtered = parts.count;
+	if (options->wants_difference)
+		err = compare_with_baseline(&parts, &recording, &coverage.covered, &is_filtered);
+	err = err ?: apply_view(options, &recording, is_filtered);
 	if (err)
 		return err;
 	if (!recording.profile->samples && !recording.baseline && results.path_is_ours)
 		return results_write_stats(&results, &recording);
-	err = results_write_profile(&results, &recording);
-	wall_summary_print(&recording);
+	err = query_parts_write(&parts, &recording);
+	if (recording.profile->frames.count || !parts.count)
+		wall_summary_print(&recording);
 	if (recording.profile->samples)
 		summary_print(&recording.accounting);
-	if (recording.profile->samples && results.path_is_ours &&
+	if (recording.profile->samples && results.path_is_ours && !parts.count &&
 	    !wall_summary_print_places(&recording))
 		summary_print_hottest(recording.profile);
 	if (results.description)

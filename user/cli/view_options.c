@@ -263,8 +263,6 @@ static int apply_patterns(const struct view_options *options, struct recording *
 		marks[frame] = (in_focus ? MARK_FOCUS : 0) | (ignored ? MARK_IGNORE : 0);
 	}
 	recording_filter(recording, marks);
-	if (is_empty(recording))
-		log_warning("no stack is left; widen --focus, or narrow --ignore");
 	return 0;
 }
 
@@ -288,21 +286,34 @@ static enum facet facet_for(const struct output_options *output, const struct re
 	return text->facet == FACET_FRAME && seeks_changes ? FACET_FUNCTION : text->facet;
 }
 
-int view_options_apply(const struct view_options *options, struct recording *recording)
+static int apply(const struct view_options *options, struct recording *recording, bool warns)
 {
 	enum facet facet = facet_for(options->output, recording);
+	bool was_empty = is_empty(recording);
 	int err = apply_patterns(options, recording);
 
+	if (warns && !err && !was_empty && is_empty(recording))
+		log_warning("no stack is left; widen --focus, or narrow --ignore");
 	if (err || is_empty(recording))
 		return err;
 	if (options->has_only)
 		recording_keep_kinds(recording, options->only);
-	if (is_empty(recording))
+	if (warns && is_empty(recording))
 		log_warning("no stack has a frame that --only keeps");
-	else if (!facet_is_known(recording->profile, facet))
+	else if (warns && !facet_is_known(recording->profile, facet))
 		warn_of_unknown_facet(facet);
 	recording_show_facet(recording, facet);
 	return 0;
+}
+
+int view_options_apply(const struct view_options *options, struct recording *recording)
+{
+	return apply(options, recording, true);
+}
+
+int view_options_apply_quietly(const struct view_options *options, struct recording *part)
+{
+	return apply(options, part, false);
 }
 
 static void free_patterns(pattern_vec *patterns)

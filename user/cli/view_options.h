@@ -42,6 +42,9 @@ void view_options_compare(const struct view_options *options, struct recording *
  */
 int view_options_apply(const struct view_options *options, struct recording *recording);
 
+/* The same for a part of a recording, of which it means nothing if no stack is left. */
+int view_options_apply_quietly(const struct view_options *options, struct recording *part);
+
 /* A frame_marker of history/stack_filter.h, whose context is the options. */
 int view_options_mark_text(const void *options, const char *name, const char *ending);
 

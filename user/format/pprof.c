@@ -530,49 +530,78 @@ enum audience {
 	FOR_PUSH,
 };
 
-static void write_all(const struct recording *recording, enum audience audience,
-		      struct output *output)
+static void begin_file(struct writer *w, enum audience audience, struct output *output)
 {
-	struct writer w = {
-		.recording = recording,
-		.profile = recording->profile,
-		.times = audience == FOR_FILE ? recording_times_for_file(recording) : NULL,
+	*w = (struct writer){
 		.is_bare = audience == FOR_PUSH,
 		.gzip = deflater_new(DEFLATE_GZIP, pass_on, output),
 		.functions = MAP_OF(struct function, key),
 		.locations = MAP_OF(struct location, key),
 		.owners = MAP_OF(struct shared_labels, name),
 		.segments = MAP_OF(struct segment, key),
-		.texts = frame_texts_new(recording->profile,
-					 audience == FOR_FILE ? PATHS_DISTINCT : PATHS_BASE_NAME),
-		.node_locations = mem_zalloc(recording->profile->nodes.count * sizeof(uint32_t)),
-		.mapping_ids =
-			mem_zalloc((recording->profile->mappings.count + 1) * sizeof(uint32_t)),
 	};
+	string_pool_init(&w->strings);
+	add_string(w, "");
+}
 
-	string_pool_init(&w.strings);
-	add_string(&w, "");
-	write_header(&w);
-	if (!w.is_bare)
-		write_comments(&w);
-	write_mappings(&w);
-	gather_owners(&w);
-	write_samples(&w);
-	compress_batch(&w);
-	deflater_finish(w.gzip);
+static void write_facts(struct writer *w, const struct recording *recording)
+{
+	w->recording = recording;
+	w->profile = recording->profile;
+	write_header(w);
+	if (!w->is_bare)
+		write_comments(w);
+}
 
-	deflater_free(w.gzip);
-	times_free(w.times);
-	vec_free(&w.batch);
-	string_pool_free(&w.strings);
-	map_free(&w.functions);
-	map_free(&w.locations);
-	map_free(&w.owners);
-	map_free(&w.segments);
-	frame_texts_free(&w.texts);
-	free(w.node_locations);
-	free(w.mapping_ids);
-	vec_free(&w.stack);
+/* Only strings and functions are shared with the stacks that the file has already. */
+static void write_stacks(struct writer *w, const struct recording *recording,
+			 enum audience audience)
+{
+	const struct profile *profile = recording->profile;
+
+	w->recording = recording;
+	w->profile = profile;
+	w->texts =
+		frame_texts_new(profile, audience == FOR_FILE ? PATHS_DISTINCT : PATHS_BASE_NAME);
+	w->node_locations = mem_zalloc(profile->nodes.count * sizeof(uint32_t));
+	w->mapping_ids = mem_zalloc((profile->mappings.count + 1) * sizeof(uint32_t));
+	write_mappings(w);
+	gather_owners(w);
+	write_samples(w);
+	map_free(&w->locations);
+	map_free(&w->owners);
+	map_free(&w->segments);
+	frame_texts_free(&w->texts);
+	free(w->node_locations);
+	free(w->mapping_ids);
+}
+
+static void end_file(struct writer *w)
+{
+	compress_batch(w);
+	deflater_finish(w->gzip);
+}
+
+static void writer_free(struct writer *w)
+{
+	deflater_free(w->gzip);
+	times_free(w->times);
+	vec_free(&w->batch);
+	string_pool_free(&w->strings);
+	map_free(&w->functions);
+	vec_free(&w->stack);
+}
+
+static void write_all(const struct recording *recording, enum audience audience,
+		      struct output *output)
+{
+	scoped(writer_free) struct writer w;
+
+	begin_file(&w, audience, output);
+	w.times = audience == FOR_FILE ? recording_times_for_file(recording) : NULL;
+	write_facts(&w, recording);
+	write_stacks(&w, recording, audience);
+	end_file(&w);
 }
 
 void pprof_write(const struct recording *recording, struct output *output)
@@ -588,4 +617,34 @@ void pprof_write_scrape(const struct recording *recording, struct output *output
 void pprof_write_bare(const struct recording *recording, struct output *output)
 {
 	write_all(recording, FOR_PUSH, output);
+}
+
+struct pprof_stream {
+	struct writer writer;
+};
+
+struct pprof_stream *pprof_stream_new(struct output *output)
+{
+	struct pprof_stream *stream = mem_zalloc(sizeof(*stream));
+
+	begin_file(&stream->writer, FOR_FILE, output);
+	return stream;
+}
+
+void pprof_stream_add(struct pprof_stream *stream, const struct recording *part)
+{
+	write_stacks(&stream->writer, part, FOR_FILE);
+}
+
+void pprof_stream_finish(struct pprof_stream *stream, const struct recording *whole)
+{
+	write_facts(&stream->writer, whole);
+	end_file(&stream->writer);
+}
+
+void pprof_stream_free(struct pprof_stream *stream)
+{
+	if (stream)
+		writer_free(&stream->writer);
+	free(stream);
 }

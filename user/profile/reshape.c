@@ -429,6 +429,7 @@ struct recording recording_extract(const struct extractor *extractor, uint32_t t
 	rebuild_end(&r, &part);
 	part.accounting.written = MAX(part.accounting.written, part.profile->samples);
 	part.accounting.samples = part.accounting.written;
+	part.accounting.most_merged = recording->accounting.most_merged;
 	part.filtered = part.accounting.written - part.profile->samples;
 	return part;
 }

@@ -75,8 +75,9 @@ static void write_damage(const struct accounting *accounting, struct output *out
 
 	if (!skipped->count)
 		return;
-	web_print(output, "<p class=\"aside warning\" role=\"alert\">This lacks %zu interval%s",
-		  skipped->count, skipped->count == 1 ? ", " : "s. The first is ");
+	web_print(output, "<p class=\"aside warning\" role=\"alert\">This lacks %zu %s%s",
+		  skipped->count, skipped->has_pack ? "stored part" : "interval",
+		  skipped->count == 1 ? ", " : "s. The first is ");
 	web_write_string(skipped->first, output);
 	web_print(output, ".</p>\n");
 }

@@ -6,6 +6,7 @@ import { connectControls, showControls } from "./controls.js";
 import { Figures } from "./figures.js";
 import { Gestures } from "./gestures.js";
 import { Legend } from "./legend.js";
+import { showReach } from "./reach.js";
 import { readState, writeState } from "./state.js";
 import { formatSpan, join, lengthOf, roundStep } from "./time.js";
 import { Usage, peakOf } from "./usage.js";
@@ -221,8 +222,10 @@ export class Page {
 		if (!isPoll && !this.usage)
 			showNote("chart-note", "Reading the history…");
 		try {
-			if (isPoll || asksExtent || !this.extent)
+			if (isPoll || asksExtent || !this.extent) {
 				this.extent = await fetchExtent(this.state, signal);
+				showReach(this.state.isWall);
+			}
 			if (asksExtent && this.state.isHeld)
 				this.holdLatest();
 			await this.loadUsage(signal, isPoll);
