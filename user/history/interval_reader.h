@@ -109,4 +109,8 @@ void interval_add_reasons(reason_count_vec *counts, const char *text);
 /* Appends such a text, without a NUL. */
 void interval_print_reasons(const reason_count_vec *counts, char_vec *text);
 
+/* Private: its one inflater, set to read `data`. */
+struct z_stream_s *interval_reset_inflater(struct interval *interval, int window_bits,
+					   const void *data, size_t size);
+
 void interval_free(struct interval *interval);
