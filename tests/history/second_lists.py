@@ -32,7 +32,7 @@ def _read_list(bits: Iterator[int], samples: int, nr_seconds: int) -> Counter[in
         return 1 << width | plain(width)
 
     found, second, count = Counter[int](), 0, 0
-    if samples > 1 and next(bits):
+    if samples > 1 and plain(1):
         while samples > 0:
             change, length = gamma(), gamma()
             count += change // 2 if change % 2 else -(change // 2)
