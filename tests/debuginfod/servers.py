@@ -114,7 +114,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def send(self, status: int, body: bytes = b"", **headers: object) -> None:
         self.send_response(status)
-        for name, value in {"Content_Length": len(body), **headers}.items():
+        headers.setdefault("Content_Length", len(body))
+        for name, value in headers.items():
             if value is not None:
                 self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()

@@ -82,7 +82,7 @@ static char *head_of(const char_vec *start, size_t size)
 	char *head = mem_zalloc(size + 1), *end = head, *last_line = head;
 
 	for (size_t i = 0; i <= size && i <= start->count; i++) {
-		char byte = i == start->count ? '\n' : start->items[i];
+		char byte = *(i == start->count ? "\n" : start->items + i);
 
 		if (byte != '\n' && byte != '\r') {
 			*end++ = byte;
@@ -98,20 +98,27 @@ static char *head_of(const char_vec *start, size_t size)
 	return head;
 }
 
-static enum text_kind match_texts(const char_vec *start, size_t size, const char **ret_what)
+static enum text_kind match_texts(const char *head, const char **ret_what)
 {
-	scoped(free_p) char *head = head_of(start, size);
-
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		*ret_what = texts[i].what;
 		if (has_match(head, texts[i].pattern))
 			return texts[i].kind;
 	}
-	/* One deep stack, or maps that have none, may fill the first look. */
-	if (size == SNIFFED_BYTES && size < start->count && *head &&
-	    !has_match(head, "^[^ \t@].* [0-9.]+$"))
-		return match_texts(start, MAX_SNIFFED_BYTES, ret_what);
 	return TEXT_FOLDED;
+}
+
+static enum text_kind match_lines(const char_vec *start, const char **ret_what)
+{
+	scoped(free_p) char *head = head_of(start, SNIFFED_BYTES), *longer = NULL;
+	enum text_kind kind = match_texts(head, ret_what);
+
+	/* One deep stack, or maps that have none, may fill the first look. */
+	if (kind != TEXT_FOLDED || start->count <= SNIFFED_BYTES || !*head ||
+	    has_match(head, "^[^ \t@].* [0-9.]+$"))
+		return kind;
+	longer = head_of(start, MAX_SNIFFED_BYTES);
+	return match_texts(longer, ret_what);
 }
 
 enum text_kind text_kind_of(const char_vec *start, const char **ret_what)
@@ -129,5 +136,5 @@ enum text_kind text_kind_of(const char_vec *start, const char **ret_what)
 	*ret_what = "neither folded stacks nor pprof; give a file in one of those formats";
 	if (strlen(head) < size && !strchr(head, '\n'))
 		return TEXT_STRANGER;
-	return match_texts(start, SNIFFED_BYTES, ret_what);
+	return match_lines(start, ret_what);
 }
