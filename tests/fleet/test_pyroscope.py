@@ -41,8 +41,9 @@ def test_totals_of_two_agents_outlast_a_restart(pyroscope, launch, host, tmp_pat
         running.wait_for_intervals(2)
     pyroscope.start()
 
-    for name, running in agents.items():
+    for running in agents.values():
         running.wait_until_pushed()
+        wait_until(lambda: running.counts("samples")["sent"] > 1000, "enough samples")
     host.top.kill()
     for name, running in agents.items():
         running.wait_for_intervals(2)
