@@ -218,7 +218,11 @@ def test_times_do_not_push_a_profile_over_the_limit(exporter, cgroup, receiver, 
         cgroup.spawn(tmp_path / name, "-c", script.format(nr_threads) + "time.sleep(600)")
     running = exporter(receiver.url, "--wall-frequency", 1000, "--interval", "1s")
     running.wait_for_intervals(6)
-    running.wait_until_pushed()
+    cgroup.kill()
+    running.wait_for_intervals(3)
+    # The metrics have no backlog of wall time, and the mock is slow to read so many times.
+    kept = wall_stacks(running.history).total()
+    wait_until(lambda: stacks_in(receiver.exported).total() >= kept, "the backlog")
     running.stop()
 
     sent = [each for each in receiver.exported if each.types[1] == "wall:nanoseconds"]
