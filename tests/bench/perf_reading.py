@@ -2,7 +2,8 @@
 
 The collapser is taken from COLLAPSER, or is inferno-collapse-perf or stackcollapse-perf.pl on the
 PATH. Without one, perf script is timed alone, which can only favour it. Runs are interleaved, and
-medians shown. CPU seconds include the agent's workers.
+medians shown. CPU seconds include the agent's workers. The agent shows inlined calls. perf is
+spared them, since it asks addr2line for each address, and then takes many times as long.
 """
 
 import argparse
@@ -62,26 +63,20 @@ def compare(workload: str, scratch: Path, repeats: int) -> list[str]:
     subprocess.run(record, cwd=scratch, input=text.encode(), stdout=subprocess.DEVNULL, check=True)
     collapser = find_collapser()
     collapse = f" | {shlex.quote(collapser)}" if collapser else ""
-    report = f"{shlex.quote(str(AGENT))} report perf.data --format folded"
-    pairs = {
-        "with inlined calls": (report, f"perf script -i perf.data{collapse}"),
-        "without": (f"{report} --no-inlines", f"perf script -i perf.data --no-inline{collapse}"),
+    lines = {
+        "agent": f"{shlex.quote(str(AGENT))} report perf.data --format folded",
+        "perf": f"perf script -i perf.data --no-inline{collapse}",
     }
+    runs = [{name: cost_of(line, scratch) for name, line in lines.items()} for _ in range(repeats)]
+    medians = {n: [statistics.median(run[n][i] for run in runs) for i in range(3)] for n in lines}
+
     size = (scratch / "perf.data").stat().st_size / 1e6
     print(f"{workload}: {size:.0f} MB, {repeats} runs, collapser {Path(collapser or 'none').name}")
-    print(f"  {'':<28}{'seconds':>10}{'CPU s':>10}{'peak MB':>10}")
-    missed = []
-    for title, lines in pairs.items():
-        runs = [[cost_of(line, scratch) for line in lines] for _ in range(repeats)]
-        ours, theirs = (
-            [statistics.median(r[i][j] for r in runs) for j in range(3)] for i in (0, 1)
-        )
-        for name, (seconds, cpu, peak) in ("agent", ours), ("perf", theirs):
-            print(f"  {f'{name}, {title}':<28}{seconds:>10.2f}{cpu:>10.2f}{peak:>10.1f}")
-        print(f"  {'ratio':<28}{ours[0] / theirs[0]:>10.2f}{ours[1] / theirs[1]:>10.2f}")
-        if ours[0] > MOST_RATIO * theirs[0]:
-            missed.append(f"{workload}, {title}: over {MOST_RATIO} of perf's time")
-    return missed
+    print(f"  {'':<10}{'seconds':>10}{'CPU s':>10}{'peak MB':>10}")
+    ratios = [ours / theirs for ours, theirs in zip(medians["agent"], medians["perf"])]
+    for name, figures in {**medians, "ratio": ratios}.items():
+        print(f"  {name:<10}" + "".join(f"{figure:>10.2f}" for figure in figures))
+    return [f"{workload}: over {MOST_RATIO} of perf's time"] if ratios[0] > MOST_RATIO else []
 
 
 def main() -> int:

@@ -15,9 +15,9 @@ pytestmark = pytest.mark.full
 NAMES = "dwarf", "fp", "module"
 SCRIPT = """
 export HOME=$PWD LD_LIBRARY_PATH=/usr/bin
-record() { perf record -q --no-bpf-event -e cpu-clock -F 199 -m 1024 -o "$@"; }
-record dwarf --call-graph dwarf signed 2
-record fp -g chained 2
+record() { perf record -q --no-bpf-event -e cpu-clock -F 99 -m 1024 -o "$@"; }
+record dwarf --call-graph dwarf signed 6
+record fp -g chained 6
 record module -g dd if=/dev/zero of=/dev/ram0 bs=1M count=15 oflag=direct
 for name in dwarf fp module; do
     agent report $name -o $name.folded

@@ -143,9 +143,8 @@ def test_only_the_recorded_build_gives_names(home):
     assert profile.total == len(periods(data))
     assert not {"decoy", "spin", "run"} & user_names(profile)
     assert re.search(rf"no names for {program}, .*perf archive.*--debug-dir", stderr)
-    assert build_id(spinner()).hex() in [
-        file.get("build_id") for file in profile.stats["costly_files"]
-    ]
+    reports.run("report", data, "-o", "later.pb.gz")
+    assert build_id(spinner()).hex().encode() in gzip.decompress(Path("later.pb.gz").read_bytes())
 
     assert_chains(read(data, "--debug-dir", spinner().parent).profile, HEAVY, LIGHT)
     Path("kept").rename(home / ".debug")
@@ -276,6 +275,21 @@ def test_recording_of_a_perf_that_was_killed(options):
     profile, stderr = read("perf.data")
     assert "unfinished" in stderr and profile.stats["event"] == "cpu-clock"
     assert_chains(profile, HEAVY, LIGHT)
+
+
+@full
+def test_interrupt_of_a_pipe_ends_only_perf():
+    with Cgroup() as cgroup:
+        perf = cgroup.spawn(*RECORD, *CLOCK, *DWARF, "-o", "-", spinner(), stdout=subprocess.PIPE)
+        command = AGENT, "report", "-", "--format", "folded"
+        agent = cgroup.spawn(*command, stdin=perf.stdout, stdout=subprocess.PIPE)
+        wait_until(lambda: len(cgroup.pids()) > 3, "the agent's first worker")
+        wait_until(lambda: cgroup.cpu_seconds() > 1, "a second of samples")
+        for process in agent, perf:
+            process.send_signal(signal.SIGINT)
+        folded = agent.communicate(timeout=60)[0]
+    assert agent.returncode == 0
+    assert_chains(parse(folded, roots=1), HEAVY, LIGHT)
 
 
 @full

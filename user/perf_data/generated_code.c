@@ -78,20 +78,20 @@ static bool shares_its_pid(const struct generated_code *code,
 	return false;
 }
 
-static uint64_t ns_of(struct statx_timestamp time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 /* Whether it was written while the recorded process, and no other, had the PID. */
 static bool is_of_its_time(const struct header *header, const struct generating_process *process,
 			   const struct statx *map)
 {
 	uint64_t began_ns = header_latest_wall_ns(header, process->began_ns);
 	uint64_t end_ns = header_latest_wall_ns(header, header->last_ns) + CLOCK_SLACK_NS;
-	uint64_t written_ns = ns_of(map->stx_mtime);
+	uint64_t written_ns = file_time_ns(map->stx_mtime);
 	struct process now;
 
+	/* perf may write on for long after its last record, but begins soon after it makes the
+	 * file. */
+	if (header->created_wall_ns && !header->clock_wall_ns)
+		began_ns = MIN(began_ns, header->created_wall_ns + process->began_ns -
+						 MIN(process->began_ns, header->first_ns));
 	if (process->exited_ns || process_read((pid_t)process->pid, &now))
 		return written_ns + CLOCK_SLACK_NS >= began_ns && written_ns <= end_ns;
 	/* It still runs, and may have written the map afterwards, as Java does when it is asked. */

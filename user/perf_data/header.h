@@ -5,7 +5,9 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/string_pool.h"
 
@@ -49,6 +51,7 @@ struct header {
 	uint64_t clock_ns,
 		clock_wall_ns;	  /* one moment by both clocks, from `perf record -k`; or 0 */
 	uint64_t written_wall_ns; /* the file's mtime; 0 for a pipe */
+	uint64_t created_wall_ns; /* 0 if unknown */
 	bool has_trace;		  /* of the processor, as Intel PT's */
 	bool has_counts;	  /* from `perf stat record` */
 	bool has_more_files;	  /* from `perf record --threads` */
@@ -83,3 +86,8 @@ bool header_may_be_local(const struct header *header);
  * recording has the wall clock, and close if the file has not been copied since.
  */
 uint64_t header_latest_wall_ns(const struct header *header, uint64_t time_ns);
+
+static inline uint64_t file_time_ns(struct statx_timestamp time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}

@@ -99,11 +99,6 @@ uint32_t mapped_files_add(struct mapped_files *files, const struct recorded_mapp
 	return index < MAX_MAPPED_FILES ? index + 1 : 0;
 }
 
-static uint64_t ns_of(struct statx_timestamp time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 /* As when it was built again while perf ran. Only the machine that recorded can tell. */
 static bool changed_while_recording(const struct mapped_files *files,
 				    const struct mapped_file *file)
@@ -115,8 +110,8 @@ static bool changed_while_recording(const struct mapped_files *files,
 	if (!header->written_wall_ns || !header_may_be_local(header) ||
 	    statx(AT_FDCWD, path_of(files, file), 0, STATX_MTIME | STATX_BTIME, &status))
 		return false;
-	changed_ns = MAX(ns_of(status.stx_mtime),
-			 status.stx_mask & STATX_BTIME ? ns_of(status.stx_btime) : 0);
+	changed_ns = MAX(file_time_ns(status.stx_mtime),
+			 status.stx_mask & STATX_BTIME ? file_time_ns(status.stx_btime) : 0);
 	return changed_ns > header_latest_wall_ns(header, file->first_mapped_ns) &&
 	       changed_ns < header_latest_wall_ns(header, header->last_ns) - clock_tick_ns();
 }

@@ -1,6 +1,8 @@
 #include "perf_data/perf_data.h"
 
 #include "perf_data/choice.h"
+#include <signal.h>
+
 #include "perf_data/order.h"
 #include "perf_data/replay.h"
 
@@ -113,6 +115,26 @@ static int read_records(struct reading *reading)
 	return result ?: order_finish(&reading->order);
 }
 
+static void do_nothing(int signal)
+{
+}
+
+/* In `perf record -o - | agent report -`, Ctrl-C goes to both. The first is meant for perf. */
+static int read_until_perf_ends(struct reading *reading)
+{
+	struct sigaction once = { .sa_handler = do_nothing, .sa_flags = SA_RESTART | SA_RESETHAND };
+	struct sigaction before;
+	int err;
+
+	if (reading->source.input->file_bytes || sigaction(SIGINT, NULL, &before) ||
+	    before.sa_handler != SIG_DFL)
+		return read_records(reading);
+	sigaction(SIGINT, &once, NULL);
+	err = read_records(reading);
+	sigaction(SIGINT, &before, NULL);
+	return err;
+}
+
 static int finish(struct reading *reading)
 {
 	struct accounting *accounting = &reading->recording->accounting;
@@ -140,6 +162,6 @@ int perf_data_read(struct input *input, const struct reader_options *options,
 	header_init(&reading.header);
 	choice_init(&reading.choice, &reading.header, input->name, options->value);
 	reading.order = (struct order){ deliver, &reading };
-	return source_open(&reading.source, input, &reading.header) ?: read_records(&reading)
+	return source_open(&reading.source, input, &reading.header) ?: read_until_perf_ends(&reading)
 								    ?: finish(&reading);
 }

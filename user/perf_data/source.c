@@ -171,11 +171,15 @@ int source_open(struct source *source, struct input *input, struct header *heade
 	struct cursor c = cursor_new(input->data.items, input->data.count);
 	const uint8_t *magic = cursor_take(&c, MAGIC_BYTES);
 	uint64_t header_bytes = cursor_u64(&c);
-	struct stat status;
+	struct statx status;
 
 	*source = (struct source){ input, header, .fd = -1 };
-	if (fstat(input->fd, &status) == 0 && S_ISREG(status.st_mode))
-		header->written_wall_ns = clock_ns_of(status.st_mtim);
+	if (input->file_bytes &&
+	    statx(input->fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) == 0) {
+		header->written_wall_ns = file_time_ns(status.stx_mtime);
+		header->created_wall_ns =
+			status.stx_mask & STATX_BTIME ? file_time_ns(status.stx_btime) : 0;
+	}
 	if (magic && memcmp(magic, MAGIC, MAGIC_BYTES) != 0)
 		return log_failure(
 			-ENOTSUP,

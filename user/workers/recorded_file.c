@@ -112,6 +112,6 @@ bool recorded_build_id_matches(const char *recorded, const char *found)
 	if (strlen(recorded) != PERF_BUILD_ID_DIGITS || !length)
 		return length && strcmp(recorded, found) == 0;
 	length = MIN(length, PERF_BUILD_ID_DIGITS);
-	return strncmp(recorded, found, length) == 0 &&
+	return memcmp(recorded, found, length) == 0 &&
 	       strspn(recorded + length, "0") == PERF_BUILD_ID_DIGITS - length;
 }
