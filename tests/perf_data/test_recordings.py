@@ -60,7 +60,8 @@ def test_dwarf_has_perfs_total_and_stacks_at_least_as_whole(dwarf):
     assert (profile.stats["event"], profile.stats["frequency_hz"]) == ("cpu-clock", 1999)
     ours = profile.where(lambda stack: stack.roots == ("spinner",))
     assert_chains(ours, HEAVY, LIGHT)
-    assert ours.within("_start").total >= sum("_start" in s and "run" in s for s in theirs) > 100
+    # perf gets as far as main, and only in some runs beyond it.
+    assert ours.within("_start").total >= sum("main" in s and "run" in s for s in theirs) > 100
     assert profile.within("main").total >= sum("main" in stack for stack in theirs)
     in_kernel = profile.within("read_zero_[k]")
     assert in_kernel.total == sum("read_zero" in stack for stack in theirs) > 0
