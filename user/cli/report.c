@@ -20,6 +20,7 @@ static const char help[] =
 	"  agent report\n"
 	"  agent report redis.folded --focus '^aeMain$' --tree --min-percent 2\n"
 	"  agent report cpu.pb.gz --callers\n"
+	"  agent report perf.data -o perf.html\n"
 	"  agent report cpu.pb.gz --from 12s --to 14s -o spike.html\n"
 	"  agent report monday.folded tuesday.folded.gz -o both.html\n"
 	"\n"
