@@ -1,24 +1,13 @@
-/*
- * Messages that follow one another are read as one, with their repeated fields joined. So each
- * string, function, location and sample is written as a Profile of its own when it is first
- * needed, and the whole is never in memory.
- *
- * The format allows any IDs, but Parca refuses a profile unless its nth mapping, function and
- * location have the ID n. So each gets its ID as it is written.
- */
 #include "format/pprof.h"
 
 #include "base/text.h"
-#include "format/deflater.h"
+#include "format/pprof_mappings.h"
 #include "format/pprof_times.h"
 #include "format/stats.h"
-#include "pprof.pb-c.h"
 #include "profile/frame_text.h"
 #include "profile/time_part.h"
 
-#define BATCH_BYTES 65536
 #define MAX_LABELS (NR_OWNER_LABELS + NR_GROUPS + 1)
-#define PAGE_BYTES 4096
 
 /* A frame, with those that it is inlined into. */
 struct location {
@@ -37,18 +26,6 @@ struct function {
 	} key;
 };
 
-/* The sampled addresses of a file that are all equally far from their offsets in it. */
-struct segment {
-	struct {
-		uint64_t mapping; /* the profile's own */
-		uint64_t bias;	  /* an address less its offset */
-	} key;
-	uint64_t start;
-	uint64_t end;
-	uint32_t next; /* of the same file: an index plus one, or 0 */
-	uint32_t id;
-};
-
 /* The labels on which all owners of one name agree, as strings; 0 where they do not. */
 struct shared_labels {
 	uint32_t name;
@@ -64,53 +41,21 @@ struct writer {
 	const struct recording *recording;
 	const struct profile *profile;
 	struct times *times; /* NULL unless they are written */
-	struct deflater *gzip;
-	byte_vec batch;
-	struct string_pool strings;
+	struct pprof_emitter out;
+	struct pprof_mappings mappings;
 	struct map functions;
 	struct map locations;
 	struct map owners;
-	struct map segments;
 	struct frame_texts texts;
 	uint32_t *node_locations; /* 0 until it is needed */
 	u64_vec stack;
 	uint32_t nr_locations; /* that have been written */
-	uint32_t nr_mappings;
-	uint32_t *mapping_ids; /* by the profile's own */
-	uint32_t kernel_mapping;
-	uint32_t jit_mapping;
 	bool is_bare;
 };
 
-static int pass_on(void *output, const void *data, size_t size)
-{
-	output_write(output, data, size);
-	return 0;
-}
-
-static void compress_batch(struct writer *w)
-{
-	deflater_write(w->gzip, w->batch.items, w->batch.count);
-	w->batch.count = 0;
-}
-
-static void emit(struct writer *w, Pprof__Profile part)
-{
-	part.base.descriptor = &pprof__profile__descriptor;
-	pprof__profile__pack(&part, vec_extend(&w->batch, pprof__profile__get_packed_size(&part)));
-	if (w->batch.count >= BATCH_BYTES)
-		compress_batch(w);
-}
-
 static uint32_t add_string(struct writer *w, const char *text)
 {
-	size_t nr_known = w->strings.by_hash.count;
-	uint32_t id = string_pool_add(&w->strings, text);
-	ProtobufCBinaryData bytes = { strlen(text), (uint8_t *)text };
-
-	if (id == nr_known)
-		emit(w, (Pprof__Profile){ .n_strings = 1, .strings = &bytes });
-	return id;
+	return pprof_emit_string(&w->out, text);
 }
 
 static Pprof__ValueType value_type(struct writer *w, const char *type, const char *unit)
@@ -126,7 +71,7 @@ static void write_comment(struct writer *w, const char *text)
 {
 	int64_t comment = add_string(w, text);
 
-	emit(w, (Pprof__Profile){ .n_comments = 1, .comments = &comment });
+	pprof_emit(&w->out, (Pprof__Profile){ .n_comments = 1, .comments = &comment });
 }
 
 /* After the count of samples comes what they stand for, if that is known. */
@@ -150,12 +95,13 @@ static void write_header(struct writer *w)
 				    "nanoseconds");
 	else if (accounting->type.period)
 		events = value_type(w, accounting->type.name, "count");
-	emit(w, (Pprof__Profile){ .n_sample_types = has_two_values(w) ? 2 : 1,
-				  .sample_types = (Pprof__ValueType *[]){ &samples, &events },
-				  .time_ns = (int64_t)accounting->start_wall_ns,
-				  .duration_ns = (int64_t)accounting->duration_ns,
-				  .period_type = &events,
-				  .period = (int64_t)accounting->type.period });
+	pprof_emit(&w->out,
+		   (Pprof__Profile){ .n_sample_types = has_two_values(w) ? 2 : 1,
+				     .sample_types = (Pprof__ValueType *[]){ &samples, &events },
+				     .time_ns = (int64_t)accounting->start_wall_ns,
+				     .duration_ns = (int64_t)accounting->duration_ns,
+				     .period_type = &events,
+				     .period = (int64_t)accounting->type.period });
 }
 
 static void write_comments(struct writer *w)
@@ -180,114 +126,6 @@ static void write_comments(struct writer *w)
 		write_comment(w, times);
 }
 
-static uint32_t write_mapping(struct writer *w, const char *path, const char *build_id,
-			      const struct segment *segment)
-{
-	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
-
-	mapping.id = ++w->nr_mappings;
-	mapping.path = add_string(w, path);
-	mapping.build_id = add_string(w, build_id);
-	mapping.has_functions = true;
-	if (segment) {
-		mapping.start = segment->start;
-		mapping.end = segment->end;
-		mapping.file_off = segment->start - segment->key.bias;
-	}
-	emit(w, (Pprof__Profile){ .n_mappings = 1, .mappings = (Pprof__Mapping *[]){ &mapping } });
-	return mapping.id;
-}
-
-/* pprof takes the first mapping for the program. This is the one with most nodes, or 0. */
-static uint32_t find_program(const struct profile *profile)
-{
-	scoped(free_p) uint32_t *counts =
-		mem_zalloc((profile->mappings.count + 1) * sizeof(*counts));
-	uint32_t best = 0;
-
-	for (uint32_t node = 0; node < profile->node_mappings.count; node++)
-		counts[profile_mapping_of(profile, node)]++;
-	for (uint32_t id = 1; id <= profile->mappings.count; id++) {
-		const char *name = text_base_name(profile_mapping_path(profile, id));
-
-		if (*name != '[' && !strstr(name, ".so") && (!best || counts[id] > counts[best]))
-			best = id;
-	}
-	return best;
-}
-
-static struct segment *segment_of(struct writer *w, struct code_address address, bool *is_new)
-{
-	return map_insert(&w->segments,
-			  (uint64_t[]){ address.mapping, address.vaddr - address.file_off },
-			  is_new);
-}
-
-/*
- * `go tool pprof -disasm` takes an address for that of the file's symbols, so each file is put
- * where it was linked. Returns the first segment of each mapping, plus one. The caller frees that.
- */
-static uint32_t *gather_segments(struct writer *w)
-{
-	uint32_t *firsts = mem_zalloc((w->profile->mappings.count + 1) * sizeof(*firsts));
-
-	map_for_each(const struct frame_detail, detail, &w->profile->details) {
-		struct code_address address = profile_frame_info(w->profile, detail->frame).address;
-		uint64_t page = address.vaddr - address.file_off % PAGE_BYTES;
-		struct segment *segment;
-		bool is_new;
-
-		if (!address.vaddr)
-			continue;
-		segment = segment_of(w, address, &is_new);
-		segment->start = is_new ? page : MIN(segment->start, page);
-		segment->end = MAX(segment->end, page + PAGE_BYTES);
-		if (is_new) {
-			segment->next = firsts[address.mapping];
-			firsts[address.mapping] = w->segments.count;
-		}
-	}
-	return firsts;
-}
-
-static void write_file(struct writer *w, uint32_t mapping, uint32_t first_segment)
-{
-	const char *path = profile_mapping_path(w->profile, mapping);
-	const char *build_id = profile_mapping_build_id(w->profile, mapping);
-
-	w->mapping_ids[mapping] = w->nr_mappings + 1;
-	if (!first_segment)
-		write_mapping(w, path, build_id, NULL);
-	for (uint32_t at = first_segment; at;) {
-		struct segment *segment = map_at(&w->segments, at - 1);
-
-		segment->id = write_mapping(w, path, build_id, segment);
-		at = segment->next;
-	}
-}
-
-static void write_mappings(struct writer *w)
-{
-	const struct profile *profile = w->profile;
-	scoped(free_p) uint32_t *first_segments = gather_segments(w);
-	uint32_t program = find_program(profile);
-
-	if (program)
-		write_file(w, program, first_segments[program]);
-	for (uint32_t mapping = 1; mapping <= profile->mappings.count; mapping++)
-		if (mapping != program)
-			write_file(w, mapping, first_segments[mapping]);
-	/* Pyroscope would make one up, and take its frames for unnamed. */
-	if (w->is_bare)
-		w->mapping_ids[0] = write_mapping(w, "", "", NULL);
-	map_for_each(const struct profile_frame, frame, &profile->frames) {
-		if (frame->kind == FRAME_KERNEL && !w->kernel_mapping)
-			w->kernel_mapping = write_mapping(w, PPROF_KERNEL, "", NULL);
-		if (frame->kind == FRAME_JIT && !w->jit_mapping)
-			w->jit_mapping = write_mapping(w, PPROF_JIT, "", NULL);
-	}
-}
-
 /* A line-less `name (word)` in folded stacks need not name a file at all. */
 static bool has_source(const struct frame_info *info)
 {
@@ -306,8 +144,9 @@ static uint32_t add_function(struct writer *w, const char *name, const char *pat
 	message.file = function.key.file;
 	message.id = map_index(&w->functions, map_insert(&w->functions, &function, &is_new)) + 1;
 	if (is_new)
-		emit(w, (Pprof__Profile){ .n_functions = 1,
-					  .functions = (Pprof__Function *[]){ &message } });
+		pprof_emit(&w->out,
+			   (Pprof__Profile){ .n_functions = 1,
+					     .functions = (Pprof__Function *[]){ &message } });
 	return message.id;
 }
 
@@ -357,12 +196,12 @@ static void write_location(struct writer *w, uint32_t id)
 		vec_push(&pointers, line);
 	message.id = location_at(w, id)->id = ++w->nr_locations;
 	message.address = address.vaddr;
-	message.mapping_id =
-		address.vaddr ? segment_of(w, address, NULL)->id : location_at(w, id)->key.mapping;
+	message.mapping_id = address.vaddr ? pprof_mappings_id_at(&w->mappings, address)
+					   : location_at(w, id)->key.mapping;
 	message.n_lines = pointers.count;
 	message.lines = pointers.items;
-	emit(w,
-	     (Pprof__Profile){ .n_locations = 1, .locations = (Pprof__Location *[]){ &message } });
+	pprof_emit(&w->out, (Pprof__Profile){ .n_locations = 1,
+					      .locations = (Pprof__Location *[]){ &message } });
 }
 
 static enum frame_kind kind_at(const struct writer *w, uint32_t node)
@@ -378,7 +217,7 @@ static void locate(struct writer *w, uint32_t index)
 {
 	const struct profile_node *node = profile_node_at(w->profile, index);
 	struct location location = { { node->key.frame, 0,
-				       w->mapping_ids[profile_mapping_of(w->profile, index)] } };
+				       w->mappings.ids[profile_mapping_of(w->profile, index)] } };
 	enum frame_kind kind = kind_at(w, index);
 
 	if (profile_frame_at(w->profile, node->key.frame)->is_inlined &&
@@ -386,7 +225,8 @@ static void locate(struct writer *w, uint32_t index)
 		location.key.outer = w->node_locations[node->key.parent];
 		location.key.mapping = location_at(w, location.key.outer)->key.mapping;
 	} else if (kind == FRAME_KERNEL || kind == FRAME_JIT) {
-		location.key.mapping = kind == FRAME_KERNEL ? w->kernel_mapping : w->jit_mapping;
+		location.key.mapping =
+			kind == FRAME_KERNEL ? w->mappings.kernel_id : w->mappings.jit_id;
 	}
 	w->node_locations[index] =
 		map_index(&w->locations, map_insert(&w->locations, &location.key, NULL)) + 1;
@@ -479,8 +319,8 @@ static void write_sample(struct writer *w, struct label_list *labels, int64_t co
 	sample.n_labels = labels->count;
 	sample.labels = pointers;
 	if (count)
-		emit(w,
-		     (Pprof__Profile){ .n_samples = 1, .samples = (Pprof__Sample *[]){ &sample } });
+		pprof_emit(&w->out, (Pprof__Profile){ .n_samples = 1,
+						      .samples = (Pprof__Sample *[]){ &sample } });
 }
 
 static void write_sample_by_time(struct writer *w, struct label_list *labels, uint32_t node)
@@ -534,14 +374,11 @@ static void begin_file(struct writer *w, enum audience audience, struct output *
 {
 	*w = (struct writer){
 		.is_bare = audience == FOR_PUSH,
-		.gzip = deflater_new(DEFLATE_GZIP, pass_on, output),
 		.functions = MAP_OF(struct function, key),
 		.locations = MAP_OF(struct location, key),
 		.owners = MAP_OF(struct shared_labels, name),
-		.segments = MAP_OF(struct segment, key),
 	};
-	string_pool_init(&w->strings);
-	add_string(w, "");
+	pprof_emitter_init(&w->out, output);
 }
 
 static void write_facts(struct writer *w, const struct recording *recording)
@@ -564,30 +401,20 @@ static void write_stacks(struct writer *w, const struct recording *recording,
 	w->texts =
 		frame_texts_new(profile, audience == FOR_FILE ? PATHS_DISTINCT : PATHS_BASE_NAME);
 	w->node_locations = mem_zalloc(profile->nodes.count * sizeof(uint32_t));
-	w->mapping_ids = mem_zalloc((profile->mappings.count + 1) * sizeof(uint32_t));
-	write_mappings(w);
+	pprof_mappings_write(&w->mappings, &w->out, profile, w->is_bare);
 	gather_owners(w);
 	write_samples(w);
 	map_free(&w->locations);
 	map_free(&w->owners);
-	map_free(&w->segments);
+	pprof_mappings_end_profile(&w->mappings);
 	frame_texts_free(&w->texts);
 	free(w->node_locations);
-	free(w->mapping_ids);
-}
-
-static void end_file(struct writer *w)
-{
-	compress_batch(w);
-	deflater_finish(w->gzip);
 }
 
 static void writer_free(struct writer *w)
 {
-	deflater_free(w->gzip);
+	pprof_emitter_free(&w->out);
 	times_free(w->times);
-	vec_free(&w->batch);
-	string_pool_free(&w->strings);
 	map_free(&w->functions);
 	vec_free(&w->stack);
 }
@@ -601,7 +428,7 @@ static void write_all(const struct recording *recording, enum audience audience,
 	w.times = audience == FOR_FILE ? recording_times_for_file(recording) : NULL;
 	write_facts(&w, recording);
 	write_stacks(&w, recording, audience);
-	end_file(&w);
+	pprof_emitter_finish(&w.out);
 }
 
 void pprof_write(const struct recording *recording, struct output *output)
@@ -639,7 +466,7 @@ void pprof_stream_add(struct pprof_stream *stream, const struct recording *part)
 void pprof_stream_finish(struct pprof_stream *stream, const struct recording *whole)
 {
 	write_facts(&stream->writer, whole);
-	end_file(&stream->writer);
+	pprof_emitter_finish(&stream->writer.out);
 }
 
 void pprof_stream_free(struct pprof_stream *stream)

@@ -1,155 +1,18 @@
-/*
- * Epochs. While the drain loop gathers raw samples, their frames are only files and offsets. They
- * are named, all at once, when an epoch ends: at the end of a capture or an interval, or earlier if
- * a cache has filled. The backend then forgets which stacks it has sent.
- */
 #include "sampler/sampler.h"
 
 #include <malloc.h>
 
 #include "backend/followed.h"
-#include "naming/aggregator.h"
-#include "naming/user_names.h"
 #include "sampler/budget.h"
-#include "sampler/drain_loop.h"
+#include "sampler/epoch.h"
 
 #define MAX_PRELOAD_NS (10 * NS_PER_S)
 #define MAX_LOADING_WAIT_NS (30 * NS_PER_S) /* once sampling has stopped */
-#define MAX_EPOCH_WAIT_NS (5 * NS_PER_S)
 #define MAX_IDLE_DRAINS 600
 #define IDLE_CHECK_NS (600 * NS_PER_S)
 #define DRAINS_BETWEEN_SQUEEZES 5
 #define FIRST_QUEUE_LOOK_NS (NS_PER_S / 2)
 #define LONGEST_QUEUE_LOOK_NS (60 * NS_PER_S)
-
-struct sampler {
-	const struct sampler_settings *settings;
-	struct drain_loop loop;
-	struct backend *backend; /* the loop's */
-	struct user_names user_names;
-	struct kernel_table kernel_table;
-	struct aggregator aggregator;
-	struct aggregator beside; /* of the second profile; its profile is NULL if there is none */
-	struct accounting beside_accounting;
-	struct backend_totals
-		accounted[2];	      /* by parity: what is in this or an earlier accounting */
-	struct accounting accounting; /* so far, of the epochs since the last cut */
-	uint64_t nr_over_budget;
-	uint32_t next_squeeze_drain;
-	uint64_t started_ns; /* or last cut */
-	uint64_t idle_check_ns;
-	uint32_t drain_of_idle_check;
-	struct run_queue run_queue;
-	struct backoff next_queue_look;
-};
-
-static void wait_for_files(struct sampler *sampler, struct raw_samples *raw, uint64_t deadline_ns)
-{
-	struct drain_loop *loop = &sampler->loop;
-
-	user_names_prepare(raw, loop->files, true);
-	drain_loop_wait_for_files(
-		loop, loop->has_stopped ? ALL_DRAINS : sampler->backend->state->drain, deadline_ns);
-}
-
-/* Deferred samples finish their walks meanwhile, and may bring more JIT maps to read. */
-static void wait_for_epoch(struct sampler *sampler, uint32_t epoch)
-{
-	struct raw_samples *raw = backend_raw(sampler->backend, epoch);
-	uint64_t deadline_ns = clock_now_ns() + MAX_EPOCH_WAIT_NS;
-
-	do {
-		wait_for_files(sampler, raw, deadline_ns);
-		sampler->backend->ops->release_epoch(sampler->backend, epoch);
-	} while (raw->nr_prepared < raw->frames.count);
-}
-
-static void account_epoch(struct sampler *sampler, uint32_t epoch)
-{
-	struct backend_totals now = sampler->backend->ops->totals(sampler->backend, epoch);
-	struct backend_totals *before = &sampler->accounted[epoch % 2];
-	struct accounting *accounting = &sampler->accounting;
-	const __u64 *lost = now.counted.lost, *lost_before = before->counted.lost;
-
-	if (sampler->aggregator.settings.takes == TAKES_WAITING)
-		return;
-	accounting->samples += now.counted.samples - before->counted.samples;
-	accounting->silent += now.counted.silent - before->counted.silent;
-	accounting_add_reason(&accounting->lost, "counts_full",
-			      lost[LOSS_COUNTS_FULL] - lost_before[LOSS_COUNTS_FULL]);
-	accounting_add_reason(&accounting->lost, "ring_full",
-			      lost[LOSS_RING_FULL] - lost_before[LOSS_RING_FULL]);
-	accounting_add_reason(&accounting->lost, "stack_missing",
-			      now.lost_to_missing_stack - before->lost_to_missing_stack);
-	if (now.lost_to_unread_cgroup > before->lost_to_unread_cgroup)
-		accounting_add_reason(&accounting->lost, "no_descriptors",
-				      now.lost_to_unread_cgroup - before->lost_to_unread_cgroup);
-	*before = now;
-}
-
-/* Moves raw's counts so far into the profile. Draining goes on while workers find the names. */
-static void name_and_add(struct sampler *sampler, struct raw_samples *raw)
-{
-	scoped(map_free) struct map counts = raw_samples_take_counts(raw);
-	struct drain_loop *loop = &sampler->loop;
-
-	if (!loop->kernel_is_hidden) {
-		kernel_names_ask(drain_loop_kernel_source(loop), raw);
-		kernel_names_read(drain_loop_kernel_source(loop), raw,
-				  sampler->settings->is_live ? &sampler->kernel_table : NULL);
-	}
-	cgroup_sets_hurry(loop->cgroup_sets, loop->has_stopped);
-	user_names_begin(&sampler->user_names, raw);
-	drain_loop_run(loop);
-	for (uint64_t next_ns; (next_ns = user_names_run(&sampler->user_names));)
-		drain_loop_wait(loop, next_ns);
-	while (cgroup_sets_are_hurrying(loop->cgroup_sets))
-		drain_loop_wait(loop, NEVER);
-	aggregator_add(&sampler->aggregator, raw, &counts, loop->files);
-	if (sampler->beside.profile)
-		aggregator_add(&sampler->beside, raw, &counts, loop->files);
-}
-
-static void settle_waiting(struct sampler *sampler, bool is_taken)
-{
-	if (sampler->loop.wall)
-		wall_settle(sampler->loop.wall, is_taken);
-}
-
-static void close_epoch(struct sampler *sampler, uint32_t epoch)
-{
-	struct raw_samples *raw = backend_raw(sampler->backend, epoch);
-
-	wait_for_epoch(sampler, epoch);
-	do /* a record that was slow to come may finish a walk even now */
-		name_and_add(sampler, raw);
-	while (raw->counts.count);
-	raw_samples_free(raw);
-	account_epoch(sampler, epoch);
-}
-
-/* The samples from now on are for next_profile. Returns the first drain that may have some. */
-static uint32_t end_epoch(struct sampler *sampler, struct profile *next_profile)
-{
-	volatile struct sampler_state *state = sampler->backend->state;
-	uint32_t old_epoch = state->epoch, first_new_drain = ++state->drain;
-	struct drain_loop *loop = &sampler->loop;
-
-	if (next_profile == sampler->aggregator.profile) /* or end_stretch() has */
-		settle_waiting(sampler, false);
-	cgroup_sets_begin_trim(loop->cgroup_sets);
-	backend_raw(sampler->backend, old_epoch + 1)->profile = next_profile;
-	state->epoch++;
-
-	/* A sample that read the old epoch just before the first swap is counted after it. */
-	drain_loop_drain(loop, false);
-	drain_loop_drain(loop, false);
-	sampler->backend->ops->forget_stacks(sampler->backend);
-	close_epoch(sampler, old_epoch);
-	cgroup_sets_end_trim(loop->cgroup_sets);
-	code_files_trim(loop->files, first_new_drain);
-	return first_new_drain;
-}
 
 struct sampler_use sampler_use(const struct sampler *sampler)
 {
@@ -189,7 +52,7 @@ static void set_name_room(struct sampler *sampler)
 static void keep_to_budget(struct sampler *sampler)
 {
 	volatile struct sampler_state *state = sampler->backend->state;
-	uint32_t first_new_drain = end_epoch(sampler, sampler->aggregator.profile);
+	uint32_t first_new_drain = epoch_end(sampler, sampler->aggregator.profile);
 
 	malloc_trim(0);
 	for (uint32_t idle = MAX_IDLE_DRAINS; idle >= 8 && is_over_budget(sampler);) {
@@ -238,7 +101,7 @@ uint64_t sampler_run(struct sampler *sampler)
 	else if (state->stacks_full || code_files_need_trim(sampler->loop.files) ||
 		 cgroup_sets_need_trim(sampler->loop.cgroup_sets) ||
 		 raw_samples_bytes(drain_loop_raw(&sampler->loop)) > limits->raw_bytes)
-		end_epoch(sampler, sampler->aggregator.profile);
+		epoch_end(sampler, sampler->aggregator.profile);
 	else
 		return next_ns;
 	return drain_loop_run(&sampler->loop);
@@ -432,7 +295,7 @@ static void account_visits(struct sampler *sampler)
 	}
 	if (sampler->loop.has_stopped)
 		drain_loop_wait_for_sleepers(&sampler->loop, clock_now_ns() + MAX_LOADING_WAIT_NS);
-	settle_waiting(sampler, true);
+	epoch_settle_waiting(sampler, true);
 	accounting->visits = wall_cut(sampler->loop.wall);
 	accounting->samples += accounting->visits.nr_lost;
 	accounting_add_reason(&accounting->lost, "too_many_threads", accounting->visits.nr_lost);
@@ -521,19 +384,14 @@ struct recording sampler_take_wall(struct sampler *sampler)
 
 static struct recording peek(struct sampler *sampler, struct aggregator *aggregator)
 {
-	struct raw_samples *raw = drain_loop_raw(&sampler->loop);
 	struct accounting counts = { 0 };
 
-	drain_loop_drain(&sampler->loop, false);
-	wait_for_files(sampler, raw, clock_now_ns() + MAX_EPOCH_WAIT_NS);
-	name_and_add(sampler, raw);
-	account_epoch(sampler, sampler->backend->state->epoch);
+	epoch_name_so_far(sampler);
 	cgroup_sets_account_losses(sampler->loop.cgroup_sets, &sampler->accounting);
 	if (aggregator == &sampler->aggregator)
 		accounting_add_reasons(&counts.lost, &sampler->accounting.lost);
 	aggregator_account_counts(aggregator, &counts);
-	/* The backend's total has run ahead: it has samples that are not drained, or are deferred.
-	 */
+	/* The backend's total is ahead, by the samples that are not drained or are deferred. */
 	counts.samples = counts.written + accounting_sum(&counts.lost);
 	vec_for_each(owner, &aggregator->owners)
 		accounting_add_owner(&counts, owner);
@@ -543,13 +401,13 @@ static struct recording peek(struct sampler *sampler, struct aggregator *aggrega
 struct recording sampler_peek(struct sampler *sampler)
 {
 	if (!sampler->beside.profile)
-		settle_waiting(sampler, true);
+		epoch_settle_waiting(sampler, true);
 	return peek(sampler, &sampler->aggregator);
 }
 
 struct recording sampler_peek_wall(struct sampler *sampler)
 {
-	settle_waiting(sampler, true);
+	epoch_settle_waiting(sampler, true);
 	return peek(sampler, &sampler->beside);
 }
 
@@ -570,7 +428,7 @@ struct recording sampler_cut(struct sampler *sampler)
 
 	sampler->backend->ops->read(sampler->backend);
 	end_stretch(sampler);
-	evict_idle_files(sampler, end_epoch(sampler, next_profile));
+	evict_idle_files(sampler, epoch_end(sampler, next_profile));
 	return take_recording(sampler, next_profile);
 }
 
@@ -586,6 +444,6 @@ struct recording sampler_finish(struct sampler *sampler)
 	drain_loop_wait_for_files(loop, ALL_DRAINS, clock_now_ns() + MAX_LOADING_WAIT_NS);
 	if (sampler->backend->ops->has_deferred_samples(sampler->backend))
 		drain_loop_drain(loop, true);
-	close_epoch(sampler, sampler->backend->state->epoch);
+	epoch_close(sampler, sampler->backend->state->epoch);
 	return take_recording(sampler, NULL);
 }
