@@ -119,6 +119,42 @@ def test_states_of_threads_follow_the_part(opener):
     assert page.texts("#states button")[0] == "Running 6.25% → 75.00%"
 
 
+def test_a_sliver_at_the_end_belongs_to_the_slot_before(opener):
+    counts = [("c;p;main", 0, 5), ("c;p;main", 9900, 10), ("c;p;late", 10_000, 1)]
+    flame = opener("", counts, duration_s=10.004)
+    flame.page.press("w", "End")
+    flame.page.press("Home", modifiers=SHIFT)
+    assert flame.page.text("#time-part") == "9.5 s to 9.6 s 0.00 CPUs · 0 samples"
+    flame.page.press("End")
+
+    assert flame.page.text("#time-part") == "9.9 s to 10 s 1.06 CPUs · 11 samples"
+    assert flame.percent("late") == 9
+
+
+def test_a_long_capture_shows_a_short_spike_and_a_click_finds_it(opener):
+    counts = [("c;p;serve", second * 1000, 10) for second in range(0, 36_000, 10)]
+    counts += [("c;p;collect", 18_007_000, 800), ("c;p;rare", 18_004_000, 1)]
+    flame = opener("", counts, duration_s=36_000, step_ms=1000)
+    page = flame.page
+    page.resize(1232, 720)  # a bar is a minute
+    page.settle()
+    spike = point(page, 10 * 18_030 / 36_000)
+
+    assert page.text("#strip-peak") == "up to 8.00 CPUs (each bar shows its peak)"
+    page.click_at(*spike)
+    assert fragment(page) == "time=18007-18008" and flame.percent("collect") == 100
+    page.click("#all-time")
+    flame.search("rare")
+    page.hover(*spike)
+    assert page.text("#tooltip").startswith("5:00:04 to 5:00:05 0.01 CPUs")
+
+
+def test_a_capture_of_one_slot_has_no_strip(opener):
+    flame = opener("", [("c;p;main", 0, 10), ("c;p;main", 100, 1)], duration_s=0.104)
+
+    assert flame.percent("main") == 100 and not flame.page.text("#time")
+
+
 def test_an_address_with_a_time_that_is_not_there(opener, shop):
     page = shop.page
     assert not page.text("#time")

@@ -50,11 +50,11 @@ def test_timeline_as_a_table_and_as_json(spike):
     facts = timeline(spike, "--step", 4)
 
     assert [" ".join(line.split()) for line in table.splitlines()] == [
-        "START SECONDS CPUS SAMPLES THROTTLED NAME",
-        "2027-01-15 08:00:00.0 4 0.500 200 - web",
-        "2027-01-15 08:00:04.0 4 0.500 200 - web",
-        "2027-01-15 08:00:04.0 4 0.500 200 - db",
-        "2027-01-15 08:00:08.0 2 0.500 100 - web",
+        "START FROM SECONDS CPUS SAMPLES THROTTLED NAME",
+        "2027-01-15 08:00:00.0 0.0s 4 0.500 200 - web",
+        "2027-01-15 08:00:04.0 4.0s 4 0.500 200 - web",
+        "2027-01-15 08:00:04.0 4.0s 4 0.500 200 - db",
+        "2027-01-15 08:00:08.0 8.0s 2 0.500 100 - web",
     ]
     assert facts["intervals"][2] == {
         "start": START_S + 8,
@@ -64,6 +64,24 @@ def test_timeline_as_a_table_and_as_json(spike):
         "cgroups": [{"name": "web", "samples": 100, "cpu_s": 1, "cpus": 0.5, "throttled_s": 0}],
     }
     assert (facts["event"], facts["history_end"]) == ("cpu-clock", START_S + 10)
+
+
+def test_a_row_tells_what_to_give_from_even_in_a_part(spike):
+    table = run("report", spike, "--timeline", "--focus", "collect", "--from", "5.04").text
+    _, clock, start, *_ = table.splitlines()[1].split()
+
+    assert (clock, start) == ("08:00:05.0", "5.0s")
+    assert stacks(spike, "--from", start)[COLLECT] == 100
+
+
+@pytest.mark.parametrize(
+    "duration_s, steps", [(2.004, [(1, 100), (1.004, 101)]), (2.05, [(1, 100)] * 2 + [(0.05, 1)])]
+)
+def test_a_sliver_at_the_end_is_no_spike(tmp_path, duration_s, steps):
+    counts = [(SERVE, 0, 100), (SERVE, 1000, 100), (SERVE, 2000, 1)]
+    found = timeline(timed.write(tmp_path / "in.pb.gz", counts, duration_s=duration_s))["intervals"]
+
+    assert [(step["duration_s"], step["cgroups"][0]["samples"]) for step in found] == steps
 
 
 def test_timeline_has_the_keys_of_the_historys(spike, request):
@@ -84,8 +102,9 @@ def test_timeline_tells_when_a_function_ran(spike):
     assert [(row["name"], row["samples"]) for row in rows] == [("app", 500), ("pg", 200)]
 
 
-def test_timeline_goes_to_a_json_file_with_no_warning(spike, tmp_path):
-    result = run("report", spike, "--timeline", "--json", "-o", "when.json")
+@pytest.mark.parametrize("options", [(), ("--json",)])
+def test_timeline_goes_to_a_json_file_with_no_warning(spike, tmp_path, options):
+    result = run("report", spike, "--timeline", *options, "-o", "when.json")
 
     assert result.stderr == "Wrote when.json\n"
     assert json.loads((tmp_path / "when.json").read_text()) == timeline(spike)
@@ -128,7 +147,8 @@ def test_files_apart_or_undated_are_laid_end_to_end_and_have_no_date(tmp_path, s
 
     assert by_step("both.pb.gz") == BY_SECOND * 2
     assert timeline("both.pb.gz")["history_start"] == 0
-    assert "\n+14.0s " in run("report", "both.pb.gz", "--timeline").text
+    table = run("report", "both.pb.gz", "--timeline", "--from", 14).text
+    assert table.splitlines()[1].split()[:2] == ["-", "14.0s"]
 
 
 def test_a_coarse_file_makes_a_merge_and_its_steps_coarse(spike, tmp_path):

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "render/capture_timeline.h"
 
 #define MAX_STEPS 1000000
@@ -118,7 +119,7 @@ static void note_what_has_no_time(const struct accounting *accounting)
 			accounting->throttled.items[0].name);
 }
 
-int time_options_apply(const struct time_options *options, struct recording *recording)
+int time_options_apply(struct time_options *options, struct recording *recording)
 {
 	struct time_part asked = options->part, part;
 	uint64_t span_ns;
@@ -150,6 +151,7 @@ int time_options_apply(const struct time_options *options, struct recording *rec
 		note_what_has_no_time(&recording->accounting);
 	if (part.from_ns || part.to_ns < span_ns)
 		recording_keep_part(recording, part);
+	options->part = part;
 	return 0;
 }
 
@@ -159,6 +161,7 @@ int time_options_write_timeline(const struct time_options *options, struct resul
 	uint64_t slot_ns = recording->profile->times->step_ns;
 	uint64_t wanted_ns = MIN(options->step_ns ?: NS_PER_S, TIMES_MAX_NS);
 	uint64_t step_ns = (wanted_ns + slot_ns - 1) / slot_ns * slot_ns;
+	bool as_json = options->as_json || text_ends_with(results->path, ".json");
 	int err;
 
 	if (options->step_ns && step_ns != wanted_ns)
@@ -168,7 +171,8 @@ int time_options_write_timeline(const struct time_options *options, struct resul
 		return log_failure(-E2BIG,
 				   "that is over the limit of %d steps; give a longer --step",
 				   MAX_STEPS);
-	capture_timeline_write(recording, step_ns, options->as_json, results->profile);
+	capture_timeline_write(recording, options->part.from_ns, step_ns, as_json,
+			       results->profile);
 	err = output_commit(results->profile);
 	if (err)
 		return log_failure(err, "cannot write %s: %s",

@@ -31,8 +31,8 @@ int time_options_finish(const struct time_options *options);
 int time_options_check(const struct time_options *options, const struct recording *recording,
 		       const char *name);
 
-/* Keeps the part that --from and --to ask for. */
-int time_options_apply(const struct time_options *options, struct recording *recording);
+/* Keeps the part that --from and --to ask for, and leaves it in `options` as it was rounded. */
+int time_options_apply(struct time_options *options, struct recording *recording);
 
 int time_options_write_timeline(const struct time_options *options, struct results *results,
 				const struct recording *recording);

@@ -34,7 +34,7 @@ static int compare_cells(const void *a, const void *b)
 
 /* In order, and so no longer of use to map_find(). */
 static struct map count_cells(const struct recording *recording, uint64_t step_ns,
-			      struct string_pool *names)
+			      uint64_t nr_steps, struct string_pool *names)
 {
 	struct times *times = recording->profile->times;
 	struct map cells = MAP_OF(struct cell, key);
@@ -44,7 +44,7 @@ static struct map count_cells(const struct recording *recording, uint64_t step_n
 		uint32_t name = run.count ? string_pool_add(names, row_of(recording, node)) : 0;
 
 		vec_for_each(count, &run) {
-			uint32_t step = count->slot * times->step_ns / step_ns;
+			uint32_t step = MIN(count->slot * times->step_ns / step_ns, nr_steps - 1);
 			struct cell *cell = map_insert(&cells, (uint32_t[]){ step, name }, NULL);
 
 			cell->samples += count->samples;
@@ -55,23 +55,36 @@ static struct map count_cells(const struct recording *recording, uint64_t step_n
 	return cells;
 }
 
-void capture_timeline_write(const struct recording *recording, uint64_t step_ns, bool as_json,
-			    struct output *output)
+/*
+ * A capture ends a few milliseconds past its duration. In a step that short, one sample would look
+ * like a spike, so less than half a slot at the end belongs to the step before.
+ */
+static uint64_t count_steps(const struct recording *recording, uint64_t step_ns)
+{
+	uint64_t span_ns = recording_time_span_ns(recording);
+
+	return (span_ns - MIN(span_ns, recording->profile->times->step_ns / 2)) / step_ns + 1;
+}
+
+void capture_timeline_write(const struct recording *recording, uint64_t from_ns, uint64_t step_ns,
+			    bool as_json, struct output *output)
 {
 	const struct sample_type *type = &recording->accounting.type;
-	uint64_t start_ms = recording->profile->times->start_wall_ns / NS_PER_MS;
+	uint64_t start_ms = (recording->profile->times->start_wall_ns ?: from_ns) / NS_PER_MS;
 	uint64_t span_ms = (recording_time_span_ns(recording) + NS_PER_MS - 1) / NS_PER_MS;
-	uint64_t step_ms = step_ns / NS_PER_MS;
-	struct timeline_writer writer = { output, as_json, .has_fractions = true,
-					  .is_undated = !start_ms, .type = *type };
+	uint64_t step_ms = step_ns / NS_PER_MS, nr_steps = count_steps(recording, step_ns);
+	struct timeline_writer writer = { output, as_json, .is_capture = true,
+					  .origin_ms = start_ms - from_ns / NS_PER_MS,
+					  .type = *type };
 	scoped(string_pool_free) struct string_pool names;
 	scoped(map_free) struct map cells = { 0 };
 	size_t next = 0;
 
 	string_pool_init(&names);
-	cells = count_cells(recording, step_ns, &names);
-	for (uint64_t nth = 0; nth * step_ms < span_ms; nth++) {
-		uint64_t from_ms = nth * step_ms, to_ms = MIN(from_ms + step_ms, span_ms);
+	cells = count_cells(recording, step_ns, nr_steps, &names);
+	for (uint64_t nth = 0; nth < nr_steps; nth++) {
+		uint64_t from_ms = nth * step_ms;
+		uint64_t to_ms = nth + 1 < nr_steps ? from_ms + step_ms : span_ms;
 		struct timeline_step step = { start_ms + from_ms, start_ms + to_ms,
 					      to_ms - from_ms };
 

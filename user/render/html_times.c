@@ -44,6 +44,8 @@ void html_times_write(const struct recording *recording, const struct flame_tree
 	if (!times || !recording->profile->samples)
 		return;
 	span_ns = recording_time_span_ns(recording);
+	if (span_ns < times->step_ns + times->step_ns / 2) /* the page would have one slot */
+		return;
 	nr_joined = slots_to_join(span_ns, times->step_ns);
 	web_print(output,
 		  "<script id=\"times\" type=\"application/json\">{\"stepMs\":%.0f,\"spanMs\":%.6f,"

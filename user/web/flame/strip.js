@@ -10,6 +10,8 @@ const LEAST_BAR_WIDTH = 2;
 const LEAST_TICK_GAP = 70;
 /** In percent of the strip's height, so that one sample of a match can be seen. */
 const LEAST_MATCH_HEIGHT = 12;
+/** Or one, if a slot is longer. */
+const SLOTS_IN_SECOND = Math.ceil(1000 / times.stepMs);
 const ROUND_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
 
 /**
@@ -44,12 +46,29 @@ function formatRate(rate) {
 /** @type {(bySlot: Float64Array, part: Part) => number} */
 const samplesIn = (bySlot, { from, to }) => bySlot.subarray(from, to).reduce((a, b) => a + b, 0);
 
-/**
- * The last slot may be a sliver, in which one sample would tower over all others.
- * @type {(bySlot: Float64Array, part: Part) => number}
- */
+/** @type {(bySlot: Float64Array, part: Part) => number} */
 const rateIn = (bySlot, part) =>
-	samplesIn(bySlot, part) / Math.max(msOfEdge(part.to) - msOfEdge(part.from), times.stepMs / 2);
+	samplesIn(bySlot, part) / (msOfEdge(part.to) - msOfEdge(part.from));
+
+/**
+ * What a bar stands for: its busiest second, so that a long capture does not average a spike away.
+ * @param {Float64Array} bySlot
+ * @param {Part} bar
+ */
+function busiestIn(bySlot, bar) {
+	const secondAt = (/** @type {number} */ from) => ({
+		from,
+		to: Math.min(from + SLOTS_IN_SECOND, bar.to),
+	});
+	let busiest = secondAt(bar.from);
+
+	for (let from = busiest.to; from < bar.to; from += SLOTS_IN_SECOND)
+		if (samplesIn(bySlot, secondAt(from)) > samplesIn(bySlot, busiest)) busiest = secondAt(from);
+	return busiest;
+}
+
+/** @type {(bySlot: Float64Array, bar: Part) => number} */
+const rateOfBar = (bySlot, bar) => rateIn(bySlot, busiestIn(bySlot, bar));
 
 /** @type {(slot: number) => number} */
 const percentOfEdge = slot => (100 * msOfEdge(slot)) / times.spanMs;
@@ -80,17 +99,31 @@ export class Strip {
 		return { from, to: Math.min(from + this.slotsInBar, NR_SLOTS) };
 	}
 
+	/**
+	 * What pointing at a slot means: the busiest second of its bar, for the matches if it has any.
+	 * @param {number} slot
+	 */
+	momentAt(slot) {
+		const { matched, samples } = this;
+		const bar = this.barAt(slot);
+
+		return busiestIn(matched && samplesIn(matched, bar) ? matched : samples, bar);
+	}
+
 	draw() {
 		const width = this.area.clientWidth || 1;
 		const bars = [];
+		const least = Math.ceil((NR_SLOTS * LEAST_BAR_WIDTH) / width);
+		const unit = Math.min(least, SLOTS_IN_SECOND); // a long bar has whole seconds
 
-		this.slotsInBar = Math.ceil((NR_SLOTS * LEAST_BAR_WIDTH) / width);
+		this.slotsInBar = Math.ceil(least / unit) * unit;
 		for (let slot = 0; slot < NR_SLOTS; slot += this.slotsInBar) bars.push(this.barAt(slot));
-		const peak = Math.max(...bars.map(bar => rateIn(this.samples, bar)));
+		const peak = Math.max(...bars.map(bar => rateOfBar(this.samples, bar)));
 
 		drawBars("strip-samples", bars, this.samples, peak, 2);
 		drawBars("strip-matches", bars, this.matched, peak, LEAST_MATCH_HEIGHT);
-		byId("strip-peak").textContent = `up to ${formatRate(peak)}`;
+		byId("strip-peak").textContent =
+			`up to ${formatRate(peak)}${least > unit ? " (each bar shows its peak)" : ""}`;
 		drawTicks(width);
 	}
 
@@ -126,7 +159,7 @@ export class Strip {
 	 * @param {MouseEvent} event
 	 */
 	showBar(slot, event) {
-		byId("tooltip").replaceChildren(...this.describe(this.barAt(slot)));
+		byId("tooltip").replaceChildren(...this.describe(this.momentAt(slot)));
 		showBeside(byId("tooltip"), event.clientX, this.area.getBoundingClientRect().bottom, 18);
 	}
 
@@ -159,7 +192,7 @@ export class Strip {
  */
 function drawBars(id, bars, bySlot, peak, leastHeight) {
 	const steps = bars.map(bar => {
-		const rate = bySlot ? rateIn(bySlot, bar) : 0;
+		const rate = bySlot ? rateOfBar(bySlot, bar) : 0;
 		const height = rate && Math.max((100 * rate) / peak, leastHeight);
 
 		return `V${(100 - height).toFixed(1)}H${percentOfEdge(bar.to).toFixed(3)}`;

@@ -44,7 +44,7 @@ function edgeOpposite(view, event) {
 }
 
 /**
- * A click chooses one bar, or with a part already chosen, all time again.
+ * A click chooses one moment, or with a part already chosen, all time again.
  * @param {View} view
  */
 function connectPointer(view) {
@@ -74,7 +74,7 @@ function connectPointer(view) {
 	};
 	area.onpointerup = event => {
 		if (!drag) return;
-		const part = drag.part || (!view.state.time && strip.barAt(placeOf(event).slot));
+		const part = drag.part || (!view.state.time && strip.momentAt(placeOf(event).slot));
 		const compare = view.state.compare || event.shiftKey;
 
 		drag = null;

@@ -4,7 +4,7 @@ import { profile, showCounts } from "./profile.js";
 /**
  * @typedef {object} Times
  * @property {number} stepMs The length of a slot.
- * @property {number} spanMs Of them all; the last may be cut short.
+ * @property {number} spanMs Of them all; the last may be up to half a slot shorter or longer.
  * @property {boolean} isWall
  * @property {{threshold: number, burst: number, burstPart: number, drift: number}} noise
  * @property {number[]} runs For each node that has samples: how many slots it has, and for each
@@ -17,7 +17,8 @@ import { profile, showCounts } from "./profile.js";
 export const times = JSON.parse(
 	document.getElementById("times")?.textContent || '{"stepMs":0,"spanMs":0,"runs":[]}',
 );
-export const NR_SLOTS = times.stepMs && Math.ceil(times.spanMs / times.stepMs);
+/** A sliver at the end belongs to the slot before it, or one sample in it would be a spike. */
+export const NR_SLOTS = times.stepMs && Math.round(times.spanMs / times.stepMs);
 
 const selfOfAllTime = profile.self;
 
@@ -28,7 +29,7 @@ function forEachCount(visit) {
 	for (let node = 0, at = 0; at < runs.length; node++) {
 		if (!selfOfAllTime[node]) continue;
 		for (let left = runs[at++], slot = 0; left--; at += 2)
-			visit(node, (slot += runs[at]), runs[at + 1]);
+			visit(node, Math.min((slot += runs[at]), NR_SLOTS - 1), runs[at + 1]);
 	}
 }
 
@@ -45,7 +46,7 @@ export function sumBySlot(isWanted) {
  * @param {number} slot
  */
 export function msOfEdge(slot) {
-	return Math.min(slot * times.stepMs, times.spanMs);
+	return slot < NR_SLOTS ? slot * times.stepMs : times.spanMs;
 }
 
 /**
