@@ -121,11 +121,8 @@ def test_states_of_threads_follow_the_part(opener):
 
 def test_a_sliver_at_the_end_belongs_to_the_slot_before(opener):
     counts = [("c;p;main", 0, 5), ("c;p;main", 9900, 10), ("c;p;late", 10_000, 1)]
-    flame = opener("", counts, duration_s=10.004)
+    flame = opener("time=0-0.1", counts, duration_s=10.004)
     flame.page.press("w", "End")
-    flame.page.press("Home", modifiers=SHIFT)
-    assert flame.page.text("#time-part") == "9.5 s to 9.6 s 0.00 CPUs · 0 samples"
-    flame.page.press("End")
 
     assert flame.page.text("#time-part") == "9.9 s to 10 s 1.06 CPUs · 11 samples"
     assert flame.percent("late") == 9

@@ -106,7 +106,7 @@ def test_pprof_on_stdout_has_the_labels_of_each_container(write):
     "options, message",
     [
         ("--absolute", "--baseline-since"),
-        ("--timeline --focus x", "no stacks"),
+        ("--timeline --tree", "no stacks"),
         ("--baseline-since soon", "bad time"),
         ("--baseline-since 1h --baseline-until 2h", "swap"),
     ],

@@ -62,8 +62,11 @@ function busiestIn(bySlot, bar) {
 	});
 	let busiest = secondAt(bar.from);
 
-	for (let from = busiest.to; from < bar.to; from += SLOTS_IN_SECOND)
-		if (samplesIn(bySlot, secondAt(from)) > samplesIn(bySlot, busiest)) busiest = secondAt(from);
+	for (let from = busiest.to; from < bar.to; from += SLOTS_IN_SECOND) {
+		const second = secondAt(from);
+
+		if (samplesIn(bySlot, second) > samplesIn(bySlot, busiest)) busiest = second;
+	}
 	return busiest;
 }
 
