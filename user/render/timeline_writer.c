@@ -77,16 +77,18 @@ static void write_json_step(struct timeline_writer *writer, const struct timelin
 
 struct cells {
 	char start[48], seconds[32], cpus[32], samples[32], throttled[32], peak[32], peak_start[48];
-	char name[4096];
+	char name[4096], from[32];
 };
 
 static void write_cells(struct timeline_writer *writer, const struct cells *cells)
 {
 	scoped(free_p) char *peak = mem_format("%7s  %-8s  ", cells->peak, cells->peak_start);
+	scoped(free_p) char *start = writer->is_capture ? mem_format("%-*s  %8s", DATE_WIDTH + 2,
+								     cells->start, cells->from)
+							: mem_strdup(cells->start);
 	scoped(free_p) char *line = mem_format(
-		"%-*s  %8s  %7s  %9s  %9s  %s%s\n", DATE_WIDTH + (writer->has_fractions ? 2 : 0),
-		cells->start, cells->seconds, cells->cpus, cells->samples, cells->throttled,
-		writer->has_peaks ? peak : "", cells->name);
+		"%-*s  %8s  %7s  %9s  %9s  %s%s\n", DATE_WIDTH, start, cells->seconds, cells->cpus,
+		cells->samples, cells->throttled, writer->has_peaks ? peak : "", cells->name);
 
 	put(writer, line);
 }
@@ -98,12 +100,13 @@ static void write_table_row(struct timeline_writer *writer, const struct timelin
 	struct timestamp_text peak_start = timestamp_local(row->peak.start_ms);
 	bool is_clock = sample_type_is_time(&writer->type);
 
-	snprintf(cells.start, sizeof(cells.start), writer->has_fractions ? "%s.%u" : "%s",
+	snprintf(cells.start, sizeof(cells.start), writer->is_capture ? "%s.%u" : "%s",
 		 timestamp_local(step->start_ms).text,
 		 (unsigned int)(step->start_ms % MS_PER_S / 100));
-	if (writer->is_undated)
-		snprintf(cells.start, sizeof(cells.start), "+%.1fs",
-			 (double)step->start_ms / MS_PER_S);
+	if (writer->is_capture && !writer->origin_ms)
+		strcpy(cells.start, "-");
+	snprintf(cells.from, sizeof(cells.from), "%.1fs",
+		 (double)(step->start_ms - writer->origin_ms) / MS_PER_S);
 	snprintf(cells.seconds, sizeof(cells.seconds), "%.10g",
 		 (double)step->covered_ms / MS_PER_S);
 	snprintf(cells.samples, sizeof(cells.samples), "%" PRIu64, row->samples);
@@ -125,8 +128,8 @@ static void write_table_row(struct timeline_writer *writer, const struct timelin
 static void write_table_step(struct timeline_writer *writer, const struct timeline_step *step)
 {
 	if (!writer->nr_steps) {
-		struct cells heading = { "START",     "SECONDS", "CPUS", "SAMPLES",
-					 "THROTTLED", "PEAK",	 "AT",	 "NAME" };
+		struct cells heading = { "START", "SECONDS", "CPUS", "SAMPLES", "THROTTLED",
+					 "PEAK",  "AT",	     "NAME", "FROM" };
 
 		if (sample_type_is_wall(&writer->type))
 			strcpy(heading.cpus, "THREADS");

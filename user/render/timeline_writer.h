@@ -34,8 +34,8 @@ struct timeline_writer {
 	struct output *output;
 	bool as_json;
 	bool has_peaks;
-	bool has_fractions;	 /* the table shows tenths of a second */
-	bool is_undated;	 /* times are counted from 0, and the table shows them as seconds */
+	bool is_capture;	 /* the table shows tenths of a second, and what to give --from */
+	uint64_t origin_ms;	 /* when that capture began; 0 if it has no date */
 	struct sample_type type; /* by the time of the first step */
 	size_t nr_steps;
 };
