@@ -36,7 +36,7 @@ def serve_with_express(node, cgroup, neighbour, directory):
     assert server.stdout.readline() == b"begun\n"
     # Or the client would preempt the server at each write, and --cpu-prof would count that wait.
     neighbour.run(
-        "chrt", "--batch", 0, "node", shop.HERE / "programs/client.js", 200, cwd=directory
+        "chrt", "--batch", 0, "node", shop.HERE / "programs/client.js", 600, cwd=directory
     )
     assert server.wait() == 0
 

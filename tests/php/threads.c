@@ -20,7 +20,7 @@ static void *second_thread(void *unused)
 #endif
 	php_request_startup();
 	run("$argv = ['', 'descend', 0];");
-	return NULL;
+	return unused;
 }
 
 int main(int argc, char **argv)
