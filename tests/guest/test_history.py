@@ -215,11 +215,11 @@ def test_power_cut_while_packing_loses_nothing(tmp_path):
     disk, history = tmp_path / "disk", tmp_path / "history"
     script = f"""
         {ON_EXT4}
-        options="--max-disk 128K"
+        options="--max-disk 80K"
         {START}
-        await has 20
         has_packs() {{ [ "$(ls /tmp/disk/history | grep -c pack)" -ge "$1" ]; }}
         await has_packs 1
+        cat log >/dev/console
         await has_packs 3
         echo "seen $(ls /tmp/disk/history | tail -n 1)" >/dev/console
         poweroff -n -f

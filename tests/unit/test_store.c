@@ -1,3 +1,4 @@
+#include "history/interval_writer.h"
 #include "history/store.h"
 #include "unit.h"
 
@@ -42,4 +43,40 @@ TEST(backlog_keeps_the_newest_and_counts_the_rest)
 	assert_string_equal(read_file("seconds"), "08 09 10\n");
 	assert_string_equal(read_file("warnings"), "2\n");
 	assert_non_null(strstr(read_file("log"), "7 intervals with 28 samples have been dropped"));
+}
+
+static void note_most_bytes(void *most, struct interval_stamp stamp)
+{
+	scoped(closedir_p) DIR *directory = opendir("history");
+	size_t count = 0;
+
+	for (const struct dirent *entry; directory && (entry = readdir(directory));)
+		count += *entry->d_name != '.';
+	*(size_t *)most = MAX(*(size_t *)most, count * HISTORY_BLOCK_BYTES);
+}
+
+/* As on a disk that is slower than intervals come. */
+TEST(backlog_that_never_empties_does_not_hold_up_packing)
+{
+	struct store_settings settings = { "history", { INT64_MAX, 128 << 10 }, 1 << 20 };
+	scoped(recording_free) struct recording empty = { profile_new(1), { .type.period = 1 } };
+	int saved_fd = stream_divert(STDERR_FILENO, "log");
+	struct store_status status;
+	struct store *store;
+	size_t most = 0;
+
+	assert_int_equal(store_open(&settings, &store), 0);
+	store_observe(store, note_most_bytes, &most);
+	for (uint64_t second = 0; second < 80; second++) {
+		struct interval_facts facts = { { second * 1000, 1000 }, "host" };
+
+		store_submit(store, facts.stamp, interval_encode(&empty, &facts), 0);
+	}
+	while ((status = store_status(store)).nr_waiting)
+		usleep(1000);
+	assert_int_equal(store_close(store), 0);
+	stream_restore(STDERR_FILENO, saved_fd);
+
+	assert_in_range(most, 100 << 10, 128 << 10);
+	assert_true(status.packing.nr_packed >= 60 && !status.nr_deleted);
 }

@@ -166,10 +166,12 @@ static int write_pack(struct packing *packing, const byte_vec *bytes)
 {
 	struct history_file file = packer_file(packing->packer);
 	struct history_directory *directory = packing->directory;
+	uint64_t bytes_before = directory->bytes;
 	int err;
 
 	history_directory_drop_spares(directory);
 	err = history_directory_add_pack(directory, &file, bytes);
+	packing->allowed_bytes = (bytes_before + directory->bytes) / 2;
 	packing->spares_due_ns = clock_now_ns() + SPARES_NS;
 	return err;
 }
@@ -225,10 +227,16 @@ uint64_t packing_run(struct packing *packing)
 	return directory->spares.count ? packing->spares_due_ns : NEVER;
 }
 
-bool packing_is_behind(struct packing *packing, size_t coming_bytes)
+static bool can_make_room(struct packing *packing, size_t coming_bytes)
 {
 	return clock_now_ns() >= packing->backoff.until_ns && packing->directory->fd >= 0 &&
 	       !has_room(packing, 0, coming_bytes) && is_due(packing);
+}
+
+bool packing_is_behind(struct packing *packing, size_t coming_bytes)
+{
+	return packing->directory->bytes + coming_bytes > packing->allowed_bytes &&
+	       can_make_room(packing, coming_bytes);
 }
 
 /* How much the files may take, with the one that is coming. */
@@ -275,7 +283,7 @@ void packing_finish(struct packing *packing)
 {
 	uint64_t deadline_ns = clock_now_ns() + FINISHING_NS;
 
-	while (clock_now_ns() < deadline_ns && packing_is_behind(packing, 0))
+	while (clock_now_ns() < deadline_ns && can_make_room(packing, 0))
 		step(packing);
 	history_directory_drop_spares(packing->directory);
 }

@@ -22,6 +22,9 @@ struct packing {
 	struct packer *packer; /* of the pack in hand, or NULL */
 	uint64_t batch_bytes;  /* of its loose files */
 	uint64_t batch_limit;  /* lower than usual, since a batch was too large; or 0 */
+	/* Over its limit, a history may grow to this before the next pack: by half of what the last
+	 * saved. */
+	uint64_t allowed_bytes;
 	uint64_t next_step_ns;
 	uint64_t spares_due_ns;
 	uint64_t nr_attempts; /* that have ended, well or not */
@@ -36,7 +39,7 @@ void packing_free(struct packing *packing);
 /* Does some milliseconds of work, if any is due. Returns when to call it again, or NEVER. */
 uint64_t packing_run(struct packing *packing);
 
-/* Whether a new file of that size fits only once more has been packed, which is under way. */
+/* Whether a new file of that size should wait until more has been packed. */
 bool packing_is_behind(struct packing *packing, size_t coming_bytes);
 
 /* Deletes what is too old, and what packing cannot make room for. Returns how many intervals. */

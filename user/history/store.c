@@ -156,16 +156,15 @@ static int write_oldest(struct store *store)
 }
 
 /*
- * An interval that would take the history over its limit waits for the pack that makes room. It
- * waits for no more than one, as a history may be far over a limit that has been lowered.
+ * An interval that would take the history over its limit waits for the pack that makes room. One is
+ * written after each pack in any case, as a history may be far over a limit that has been lowered.
  */
 static bool waits_for_pack(struct store *store)
 {
 	size_t bytes = store->backlog.items[0].bytes.count;
 	bool is_behind;
 
-	if (store->is_closing || store->packing.nr_attempts != store->nr_attempts ||
-	    store->status.waiting_bytes > store->settings.max_backlog_bytes / 2)
+	if (store->is_closing || store->packing.nr_attempts != store->nr_attempts)
 		return false;
 	pthread_mutex_unlock(&store->lock);
 	is_behind = packing_is_behind(&store->packing, bytes);
@@ -181,8 +180,10 @@ static uint64_t write_backlog(struct store *store)
 	if (!store->has_news && !store->is_closing && clock_now_ns() < store->retry_ns)
 		return store->retry_ns;
 	store->has_news = false;
-	while (store->backlog.count && !err && !waits_for_pack(store))
+	while (store->backlog.count && !err && !waits_for_pack(store)) {
 		err = write_oldest(store);
+		store->nr_attempts = store->packing.nr_attempts;
+	}
 	store->nr_attempts = store->packing.nr_attempts;
 	store->retry_ns = err ? clock_now_ns() + RETRY_NS : 0;
 	return store->retry_ns ?: NEVER;

@@ -23,7 +23,7 @@ static int read_label(int fd, int copy, struct pack_label *label, uint64_t *file
 
 bool pack_is_ours(int fd)
 {
-	struct pack_label label;
+	struct pack_label label = { 0 };
 	uint64_t size;
 
 	return read_label(fd, 0, &label, &size) == 0 || read_label(fd, 1, &label, &size) == 0;
@@ -115,7 +115,7 @@ void pack_free(struct pack *pack)
 
 int pack_verify(struct pack *pack)
 {
-	struct pack_label label;
+	struct pack_label label = { 0 };
 	int err = 0;
 
 	for (int copy = 0; copy < PACK_NR_COPIES && !err; copy++) {
