@@ -18,6 +18,7 @@ DECIMALS = {
     "in lang. %": 1,
     "silent %": 1,
     "busy CPUs": 2,
+    "paints/s": 2,
     "CPU %": 4,
     "in BPF %": 4,
     "CPU s": 3,

@@ -1,14 +1,17 @@
 """`agent top` in a real terminal."""
 
+import contextlib
 import json
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
 from containers.host import unique
 from containers.limits import Limit, twins_removed
+from lib.build import AGENT
 from lib.wait import wait_until
 
 QUICK = "--interval", "200ms", "-F", 999
@@ -27,6 +30,14 @@ def share(screen, name, column=0):
 def names_in(page):
     data = re.search(r'id="profile" type="application/json">(.*?)</script>', page.read_text(), re.S)
     return set(json.loads(data[1])["names"].split(";"))
+
+
+def workers(tmux, role):
+    found = []
+    for pid in tmux.processes("agent-worker"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += [pid] if role in Path(f"/proc/{pid}/cmdline").read_text() else []
+    return found
 
 
 def samples_since_start(tmux):
@@ -104,19 +115,15 @@ def pause(tmux):
 
 
 def switch_to_wall_time(tmux):
-    def visitors():
-        workers = (open(f"/proc/{pid}/cmdline").read() for pid in tmux.processes("agent-worker"))
-        return [words for words in workers if "visitor" in words]
-
-    assert not visitors()
+    assert not workers(tmux, "visitor")
     tmux.press("w")
     screen = tmux.wait_for(r"Wall time(?s:.*)% +5% .*-db  idler$(?s:.*) other +pause$")
-    assert 25 < share(screen, "pause") < 75 and visitors()
+    assert 25 < share(screen, "pause") < 75 and workers(tmux, "visitor")
     tmux.press("i")
     tmux.wait_for(r"\[no idle\](?s:.*) scan$", absent=r" pause$")
     tmux.press("i", "w")
     tmux.wait_for(r"CPU time(?s:.*) scan$", absent=r" pause$")
-    wait_until(lambda: not visitors(), "the visitor to end")
+    wait_until(lambda: not workers(tmux, "visitor"), "the visitor to end")
 
 
 def resize(tmux):
@@ -184,6 +191,28 @@ def test_terminal_and_messages_outlast_a_signal(tmux, cgroup, name):
 
 
 @pytest.mark.full
+def test_keys_work_while_a_refresh_waits_for_names(tmux, sandbox, cgroup, moods):
+    program = cgroup.warm(moods)
+    tmux.start("--cgroup", cgroup.path, *QUICK)
+    tmux.wait_for(FIRST.format("scan"))
+    # A namer that is stopped would be replaced. One that is frozen seems only slow.
+    (namer,), freezer = workers(tmux, "namer"), sandbox.child("freezer")
+    (freezer.path / "cgroup.freeze").write_text("1")
+    (freezer.path / "cgroup.procs").write_text(str(namer))
+    program.send_signal(signal.SIGUSR1)
+    cgroup.wait_for_cpu(0.5)
+
+    tmux.press("?")
+    tmux.wait_for("KEYS")
+    tmux.press("?", "s")
+    tmux.resize(100, 30)
+    assert "compress" not in tmux.wait_for(r"\*TOTAL(?s:.*)a longer")
+    assert freezer.pids() == [namer], "the keys waited until the namer had timed out"
+    tmux.press("q")
+    assert tmux.wait_for_status() == 0 and tmux.is_restored()
+
+
+@pytest.mark.full
 def test_shell_outlives_a_kill_of_the_keeper_too(tmux, cgroup):
     tmux.start("--cgroup", cgroup.path)
     tmux.wait_for("FUNCTION")
@@ -215,6 +244,33 @@ def test_command_keeps_off_the_screen_and_leaves_its_output_and_status(tmux, moo
 
     assert tmux.wait_for_status() == 7 and tmux.is_restored()
     tmux.wait_for(r"^one blink\ntwo$(?s:.*)" + FIRST.format("scan"))
+
+
+@pytest.mark.full
+def test_page_of_output_follows_its_end_unless_it_was_scrolled_back(tmux):
+    os.mkfifo(tmux.directory / "lines")
+    tmux.start(*QUICK, "--", "cat", "lines")
+    with open(tmux.directory / "lines", "w", buffering=1) as lines:
+        tmux.wait_for("FUNCTION")
+        tmux.press("o")
+        tmux.wait_for("OUTPUT")
+        lines.write("".join(f"line {number}\n" for number in range(100)))
+        tmux.wait_for("^line 99$")
+        tmux.press("Up")
+        tmux.wait_for("^line 98$", absent="line 99")
+        lines.write("last\n")
+        tmux.press("Up")
+        tmux.wait_for("^line 97$", absent="line 98")
+        tmux.press("End")
+        tmux.wait_for("^last$")
+
+
+@pytest.mark.full
+def test_warning_that_is_printed_at_the_end_cannot_reorder_its_line(tmux):
+    (tmux.directory / "a\u202eb").write_text("#!/no/such/interpreter\n")
+    (tmux.directory / "a\u202eb").chmod(0o755)
+    tmux.enter(f"{AGENT} top -- ./a*b")
+    tmux.wait_for(r"^agent: cannot run \./a\?b")
 
 
 @pytest.mark.full

@@ -24,6 +24,13 @@ TEST(control_characters_and_line_separators_are_hidden)
 	assert_string_equal(cleaned(64, "\n\t\033[m\x7f\xc2\x85\xe2\x80\xa8."), "???[m???.");
 }
 
+TEST(bidirectional_controls_are_hidden_but_not_the_letters_or_joiners_of_such_scripts)
+{
+	/* NOLINTNEXTLINE(misc-misleading-bidirectional): they are the input */
+	assert_string_equal(cleaned(64, "\u061c\u200e\u200f\u202a\u202e\u2066\u2069."), "???????.");
+	assert_string_equal(cleaned(64, "\u05d0\u0628\u200d\u202f"), "\u05d0\u0628\u200d\u202f");
+}
+
 TEST(bad_utf8_is_replaced)
 {
 	assert_string_equal(cleaned(64, "\x80x\xff"), BAD "x" BAD);

@@ -36,9 +36,17 @@ bool text_is_utf8(const char *text)
 	return code >= 0;
 }
 
+/* Unicode's Bidi_Control. With these a name could reorder the rest of its line. */
+static bool sets_direction(int32_t code)
+{
+	return code == 0x61c || code == 0x200e || code == 0x200f ||
+	       (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
 static bool is_control(int32_t code)
 {
-	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029;
+	return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x2028 || code == 0x2029 ||
+	       sets_direction(code);
 }
 
 size_t text_clean(char *to, size_t size, const char *raw)

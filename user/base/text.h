@@ -12,8 +12,8 @@ size_t text_decode(const char *text, int32_t *code);
 bool text_is_utf8(const char *text);
 
 /*
- * Copies raw as valid UTF-8: a bad sequence becomes U+FFFD, and a control character or
- * line separator becomes ?. What does not fit in size (at least 8) is cut between
+ * Copies raw as valid UTF-8: a bad sequence becomes U+FFFD, and a control character, bidirectional
+ * control or line separator becomes ?. What does not fit in size (at least 8) is cut between
  * characters and ends in "...". Returns the length.
  */
 size_t text_clean(char *to, size_t size, const char *raw);

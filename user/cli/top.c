@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/signals.h"
 #include "cli/capture.h"
 #include "cli/cli.h"
 #include "cli/top_options.h"
@@ -14,6 +15,7 @@
 
 #define PLAIN_COLUMNS 1200	  /* room for the longest name */
 #define LEAST_PART_OF_INTERVAL 10 /* a last table that covers less than one in so many is noise */
+#define MIN_PATIENCE_NS (500 * NS_PER_MS) /* for a new program's tables and names */
 
 struct top {
 	struct top_options options;
@@ -69,31 +71,31 @@ static void add_interval(struct top *top, struct recording cpu)
 		top->wall = WALL_ON;
 	}
 	view_add(&top->view, cpu, wall);
+	top->session.is_stale = true;
 }
 
 static void refresh(struct top *top)
 {
 	uint64_t interval_ns = top->options.settings.interval_ns;
 
-	add_interval(top, sampler_cut(top->sampler));
-	/* After a stop, or a long wait for names, the next interval is still a whole one. */
+	/* The next interval begins now. If this refresh is late, that one is still a whole one. */
 	top->refresh_ns += interval_ns;
 	if (top->refresh_ns < clock_now_ns() + interval_ns / 2)
 		top->refresh_ns = clock_now_ns() + interval_ns;
-	top->session.is_stale = true;
+	add_interval(top, sampler_cut(top->sampler));
 	if (top->options.is_batch)
 		print_tables(top);
 	top->capture.is_done = ++top->nr_refreshes == top->options.nr_refreshes || top->write_error;
 }
 
-/* Waiting is sampled only while it is shown. */
-static void follow_clock(struct top *top)
+/* Waiting is sampled only while it is shown. Returns whether anything had to change. */
+static bool follow_clock(struct top *top)
 {
 	const struct event *event = &top->options.settings.event;
 	bool is_wanted = top->view.choice.clock == CLOCK_WALL;
 
 	if (is_wanted == (top->wall != WALL_OFF))
-		return;
+		return false;
 	if (!is_wanted) {
 		sampler_stop_wall(top->sampler);
 		top->wall = WALL_OFF;
@@ -101,36 +103,59 @@ static void follow_clock(struct top *top)
 		   sampler_start_wall(top->sampler)) {
 		top->view.choice.clock = CLOCK_CPU;
 		view_update(&top->view);
+		top->session.is_stale = true;
 	} else {
 		top->wall = WALL_BEGUN;
-		add_interval(top, sampler_cut(top->sampler));
 		top->refresh_ns = clock_now_ns() + top->options.settings.interval_ns;
+		add_interval(top, sampler_cut(top->sampler));
 	}
+	return true;
+}
+
+/* The sampler's bystander, so that keys are answered while a refresh waits for names. */
+static uint64_t answer_keys(void *self)
+{
+	struct top *top = self;
+	uint64_t next_ns = session_run(&top->session);
+
+	if (!top->session.wants_to_quit)
+		return next_ns;
+	sampler_set_bystander(top->sampler, (struct bystander){ 0 });
+	raise(SIGINT); /* for which the wait gives up; run() takes it back */
+	return 0;
 }
 
 static void start(void *self)
 {
 	struct top *top = self;
+	uint64_t interval_ns = top->options.settings.interval_ns;
 
+	if (!top->options.is_batch)
+		sampler_set_bystander(top->sampler,
+				      (struct bystander){ top, answer_keys, top->session.epoll_fd,
+							  MAX(interval_ns / 2, MIN_PATIENCE_NS) });
 	sampler_start(top->sampler);
-	top->refresh_ns = clock_now_ns() + top->options.settings.interval_ns;
+	top->refresh_ns = clock_now_ns() + interval_ns;
 }
 
 static uint64_t run(void *self)
 {
 	struct top *top = self;
-	uint64_t next_ns = NEVER;
+	uint64_t next_ns;
 
 	if (clock_now_ns() >= top->refresh_ns)
 		refresh(top);
+	next_ns = sampler_run(top->sampler);
 	if (!top->options.is_batch) {
-		next_ns = session_run(&top->session);
-		top->capture.is_done |= top->session.wants_to_quit;
-		follow_clock(top);
+		uint64_t session_ns = session_run(&top->session);
+
+		next_ns = follow_clock(top) ? 0 : MIN(next_ns, session_ns);
 	}
-	if (top->capture.is_done)
-		return 0;
-	return MIN(MIN(next_ns, top->refresh_ns), sampler_run(top->sampler));
+	if (top->session.wants_to_quit) {
+		signals_take_interrupt();
+		top->capture.is_done = true;
+	}
+	return top->capture.is_done ? 0 : MIN(next_ns, top->refresh_ns);
 }
 
 static pid_vec followed(void *self)
@@ -230,6 +255,7 @@ int top_main(int argc, char **argv)
 	    sampling_options_check(&top.options.sampling) || prepare(&top) ||
 	    capture_run(&top.capture, NULL))
 		return EXIT_FAILURE;
+	sampler_set_bystander(top.sampler, (struct bystander){ 0 });
 	if (!top.options.is_batch)
 		session_leave_screen(&top.session);
 	if (!top.capture.is_done && !top.capture.signal)

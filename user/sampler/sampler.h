@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/settings.h"
+#include "sampler/bystander.h"
 #include "targets/run_queue.h"
 
 struct sampler;
@@ -28,6 +29,9 @@ int sampler_fd(const struct sampler *sampler);
 
 /* Does what is due. Returns when to call it again at the latest. */
 uint64_t sampler_run(struct sampler *sampler);
+
+/* The bystander runs during every long wait from now on, and may replace itself. */
+void sampler_set_bystander(struct sampler *sampler, struct bystander bystander);
 
 /* Loads the tables of a process that has just begun a new program. */
 void sampler_preload(struct sampler *sampler, pid_t pid);

@@ -8,6 +8,7 @@
 
 #define MAX_MARKS 4 /* on one character; more would pile up over the lines around it */
 #define EIGHTHS 8
+#define USUAL_LINE_BYTES 256 /* so that a line seldom has to grow */
 
 /* ECMA-48's graphic renditions, without colours and with. */
 static const char *const renditions[NR_STYLES][2] = {
@@ -28,9 +29,12 @@ struct cluster {
 
 static struct cluster cluster_at(const struct canvas *canvas, const char *text)
 {
+	struct cluster cluster = { 1, 1 };
 	int32_t code;
-	struct cluster cluster = { text_decode(text, &code) };
 
+	if (*text >= ' ' && *text <= '~' && !(text[1] & 0x80))
+		return cluster;
+	cluster.size = text_decode(text, &code);
 	cluster.width = code < 0x80 || canvas->settings.is_utf8 ? glyph_width(code) : -1;
 	if (cluster.width <= 0)
 		return (struct cluster){ cluster.size, 1, true };
@@ -230,7 +234,7 @@ void canvas_finish(struct canvas *canvas)
 void canvas_line(struct canvas *canvas, enum style style)
 {
 	canvas_finish(canvas);
-	vec_push(&canvas->lines, { 0 });
+	vec_push(&canvas->lines, { mem_resize(NULL, USUAL_LINE_BYTES, 1), 0, USUAL_LINE_BYTES });
 	canvas->column = 0;
 	canvas->line_style = style;
 	set_style(canvas, style);

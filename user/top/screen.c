@@ -171,7 +171,11 @@ static void draw_page(struct canvas *canvas, struct view *view, size_t height)
 	canvas_finish(canvas);
 	nr_lines = canvas->lines.count - start;
 	scroll->height = MIN(nr_lines, height - 1);
-	scroll->position = MIN(scroll->position, nr_lines - scroll->height);
+	/* A log that was shown to its end stays there as it grows. */
+	if (view->page != PAGE_HELP && scroll->position >= scroll->last_position)
+		scroll->position = nr_lines;
+	scroll->last_position = nr_lines - scroll->height;
+	scroll->position = MIN(scroll->position, scroll->last_position);
 	canvas_remove(canvas, start, scroll->position);
 }
 

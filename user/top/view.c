@@ -269,7 +269,7 @@ static void widen_span(struct view *view)
 static void turn_to(struct view *view, enum page page)
 {
 	view->page = view->page == page ? PAGE_TABLES : page;
-	view->page_scroll.position = page == PAGE_HELP ? 0 : SIZE_MAX - 1;
+	view->page_scroll = (struct scroll){ 0 };
 }
 
 /* False if the key is not one of those that work on every page. */

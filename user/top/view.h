@@ -29,11 +29,12 @@ enum request {
 	REQUEST_SAVE,
 };
 
-/* Drawing sets the last two, and keeps the position of a page within it. */
 struct scroll {
-	size_t position;
-	size_t first;
+	size_t position; /* of a table's cursor, or of a page's first line */
+	/* Drawing sets these, and keeps the position within a page. */
+	size_t first; /* of a table's rows in sight */
 	size_t height;
+	size_t last_position; /* of a page */
 };
 
 struct view {
