@@ -30,20 +30,29 @@ static uint64_t longer_interval_ns(const struct drain_loop *loop)
 	return MIN(2 * loop->drain_interval_ns, most_ns);
 }
 
-static const char *ask_kernel(void *backend, uint64_t address)
+static uint64_t run_bystander(struct drain_loop *loop)
 {
-	return ((struct backend *)backend)->ops->name_kernel_address(backend, address);
+	return loop->bystander.run ? loop->bystander.run(loop->bystander.self) : NEVER;
 }
 
-static void keep_reading(void *backend)
+static const char *ask_kernel(void *context, uint64_t address)
 {
-	((struct backend *)backend)->ops->read(backend);
+	struct drain_loop *loop = context;
+
+	return loop->backend->ops->name_kernel_address(loop->backend, address);
+}
+
+static void keep_reading(void *context)
+{
+	struct drain_loop *loop = context;
+
+	loop->backend->ops->read(loop->backend);
+	run_bystander(loop);
 }
 
 struct kernel_source drain_loop_kernel_source(struct drain_loop *loop)
 {
-	return (struct kernel_source){ loop->backend, ask_kernel,
-				       loop->has_stopped ? NULL : keep_reading,
+	return (struct kernel_source){ loop, ask_kernel, loop->has_stopped ? NULL : keep_reading,
 				       .may_use_bpf = loop->backend->probe_fd >= 0 };
 }
 
@@ -101,8 +110,11 @@ uint64_t drain_loop_run(struct drain_loop *loop)
 
 void drain_loop_wait(struct drain_loop *loop, uint64_t until_ns)
 {
-	poll(&(struct pollfd){ loop->epoll_fd, POLLIN, 0 }, 1,
-	     clock_ms_until(MIN(loop->next_run_ns, until_ns)));
+	uint64_t bystander_ns = run_bystander(loop);
+	struct pollfd fds[] = { { loop->epoll_fd, POLLIN }, { loop->bystander.fd, POLLIN } };
+
+	until_ns = MIN(until_ns, bystander_ns);
+	poll(fds, loop->bystander.run ? 2 : 1, clock_ms_until(MIN(loop->next_run_ns, until_ns)));
 	drain_loop_run(loop);
 }
 

@@ -7,6 +7,7 @@
 #include "backend/backend.h"
 #include "backend/wall/wall.h"
 #include "naming/kernel_names.h"
+#include "sampler/bystander.h"
 #include "workers/loader_pool.h"
 
 struct drain_loop {
@@ -19,6 +20,7 @@ struct drain_loop {
 	struct code_files *files;
 	struct cgroup_sets *cgroup_sets;
 	struct raw_samples raw[2]; /* by the parity of the epoch */
+	struct bystander bystander;
 	bool kernel_is_hidden;
 	bool has_stopped;
 	uint64_t next_drain_ns;
@@ -40,7 +42,7 @@ void drain_loop_wait_for_sleepers(struct drain_loop *loop, uint64_t deadline_ns)
 /* Does what is due, without waiting. Returns when to call it again at the latest. */
 uint64_t drain_loop_run(struct drain_loop *loop);
 
-/* Sleeps until there is work or until then, and runs. */
+/* Runs the bystander, sleeps until either has work or until then, and runs. */
 void drain_loop_wait(struct drain_loop *loop, uint64_t until_ns);
 
 /* Now, due or not. With is_last, deferred samples wait no longer. */

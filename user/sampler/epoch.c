@@ -15,7 +15,8 @@ static void wait_for_files(struct sampler *sampler, struct raw_samples *raw, uin
 static void wait_for_epoch(struct sampler *sampler, uint32_t epoch)
 {
 	struct raw_samples *raw = backend_raw(sampler->backend, epoch);
-	uint64_t deadline_ns = clock_now_ns() + MAX_EPOCH_WAIT_NS;
+	uint64_t patience_ns = sampler->loop.bystander.patience_ns ?: MAX_EPOCH_WAIT_NS;
+	uint64_t deadline_ns = clock_now_ns() + MIN(patience_ns, MAX_EPOCH_WAIT_NS);
 
 	do {
 		wait_for_files(sampler, raw, deadline_ns);

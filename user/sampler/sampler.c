@@ -243,6 +243,11 @@ int sampler_fd(const struct sampler *sampler)
 	return sampler->loop.epoll_fd;
 }
 
+void sampler_set_bystander(struct sampler *sampler, struct bystander bystander)
+{
+	sampler->loop.bystander = bystander;
+}
+
 void sampler_preload(struct sampler *sampler, pid_t pid)
 {
 	preloader_add_process(&sampler->loop.files->preloader, pid);
