@@ -65,6 +65,10 @@ FRAMES = {
         "shop.Cart.total_[j];shop.Item.price_[j]"
     ),
     "xfs_read+0x1 (/lib/modules/6.1/xfs.ko.xz)": "xfs_read_[k]",
+    "_ZNK4Cart5totalEi+0x1 (/bin/db)": "Cart::total",
+    "_ZN4shop5total17h0123456789abcdefE (/bin/db)": "shop::total",
+    "_RNvCs1234_4shop3pay (/bin/db)": "shop::pay",
+    "_Reset (/bin/db)": "_Reset",
     "(/bin/db)": "[db]",
     "": "0x1234",
 }
@@ -145,6 +149,29 @@ TRACERS = {
     "bcc": (f"Sampling at 49 Hertz\n^C\n{BCC_KERNEL}{BCC_USER}{BCC_END}", f"my db;{BOTH}"),
     "bcc, of a command in hex": (f"{BCC_USER}    -{PAD}  dd (7)\n        7\n", "dd;main;read 7\n"),
     "bcc -d": (f"{BCC_KERNEL}    --\n{BCC_USER}{BCC_END}", f"my db;{BOTH}"),
+    "bcc -d, with a kernel stack that is cut short": (
+        f"    vfs_read\n    --\n{BCC_USER}{BCC_END}",
+        "my db;main;read;vfs_read_[k] 7\n",
+    ),
+    "bcc, with files": (
+        "    xfs_read+0x1 [xfs]\n    vfs_read+0x10 [kernel]\n    [unknown] [[vdso]]\n"
+        "    [unknown] [libz.so.1]\n    JS:f+0x2 [perf-42.map]\n    Cart::total(int)+0x5 [my db]\n"
+        f"    g [clone .cold]\n    [unknown]\n{BCC_END}",
+        "my db;[unknown];g [clone .cold];Cart::total;JS:f_[j];[libz.so.1];[vdso];"
+        "vfs_read_[k];xfs_read_[k] 7\n",
+    ),
+    "libbpf's offcputime -v": (
+        "    #0  0xffffffff81000010 schedule+0x10\n"
+        "    #1  0x00007f0000000011 read+0x11 (/lib/libc.so.6+0x1011)\n"
+        f"    #10 0x0000000000401136 (/bin/db+0x1136)\n{BCC_END}",
+        "my db;[db];read;schedule_[k] 7\n",
+    ),
+    "stackcount -v": (
+        'Tracing 1 functions for "vfs_read"... Hit Ctrl-C to end.\n\n'
+        "  ffffffff81000010 vfs_read\n  7f0000000011     List`1.Add\n  401136           main\n"
+        "    b'db' [42]\n    7\n\nDetaching...\n",
+        "db;main;List`1.Add;vfs_read_[k] 7\n",
+    ),
     "bcc, old": (
         "    00007f0000000001 b'read'\n    b'main'\n    -    b'db' (42)\n        7\n",
         "db;main;read 7\n",

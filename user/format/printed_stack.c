@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "format/frame_guess.h"
+#include "symbols/demangle.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define FIRST_KERNEL_ADDRESS 0xff00000000000000
@@ -49,7 +50,7 @@ static char *find_opening(const char *text, char *closing)
 	return NULL;
 }
 
-/* Where a +0x1f or +31 at the end begins, or NULL. */
+/* Where a +0x1f or +31 that reaches to `end` begins, or NULL. */
 static char *find_offset(char *text, char *end)
 {
 	char *plus = memrchr(text, '+', end - text);
@@ -80,6 +81,20 @@ static char *cut_file(char *text)
 	/* From -F +dsoff */
 	*(find_offset(file, end - 1) ?: end - 1) = '\0';
 	return file;
+}
+
+/* bcc's form. A name may end in square brackets too, such as "f [clone .cold]". */
+static char *cut_bcc_file(char *text)
+{
+	char *closing = text_ends_with(text, "]") ? strrchr(text, ']') : NULL;
+	char *gap = closing;
+
+	while (gap && gap > text && !text_after(gap, " ["))
+		gap--;
+	if (!gap || (!find_offset(text, gap) && text_after(text, FRAME_UNKNOWN) != gap))
+		return NULL;
+	*gap = *closing = '\0';
+	return gap + 2;
 }
 
 /* Functions are named without their parameters, as in a capture. */
@@ -179,7 +194,8 @@ static bool is_module(const char *text, const char *tick)
 
 void printed_stack_add(struct printed_stack *stack, uint64_t address, char *text)
 {
-	char *file = cut_file(text), *tick = file ? NULL : strchr(text, '`');
+	char *file = cut_file(text) ?: cut_bcc_file(text), *tick = file ? NULL : strchr(text, '`');
+	scoped(vec_free) char_vec demangled = { 0 };
 	struct printed_frame frame = { .address = address };
 	char stand_in[PROFILE_MAX_NAME_BYTES];
 
@@ -202,8 +218,12 @@ void printed_stack_add(struct printed_stack *stack, uint64_t address, char *text
 		add_java_frames(stack, frame, text);
 		return;
 	}
-	if (frame.kind != FRAME_JIT)
+	if (text_after(text, "_Z") || text_after(text, "_R")) {
+		demangle(text, &demangled);
+		text = demangled.items;
+	} else if (frame.kind != FRAME_JIT) {
 		cut_parameters(text);
+	}
 	/* Such a frame goes by its file, as its address may be one in the process. */
 	if (file && *file && !frame.is_inlined &&
 	    (!*text || strcmp(text, FRAME_UNKNOWN) == 0 || is_address(text))) {

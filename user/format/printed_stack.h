@@ -26,8 +26,9 @@ void printed_stack_free(struct printed_stack *stack);
 char *printed_address(const char *text, uint64_t *ret);
 
 /*
- * Adds the caller of the frames so far, from `SYMBOL[+OFFSET] [(FILE)]` or
- * `MODULE`SYMBOL[+OFFSET]`. Cuts the text up.
+ * Adds the caller of the frames so far, from perf's "SYMBOL+OFFSET (FILE)", bcc's
+ * "SYMBOL+OFFSET [FILE]" or DTrace's "FILE`SYMBOL+OFFSET". Only the symbol is needed. Cuts the text
+ * up.
  */
 void printed_stack_add(struct printed_stack *stack, uint64_t address, char *text);
 

@@ -51,7 +51,7 @@ static const struct {
 	{ "^[^ \t#@,][^:]*;.* [0-9]+$", TEXT_FOLDED },
 	/* These two come before perf, whose form of a frame they can print too. */
 	{ "^@[^; ]*\\[([^;]*,)?$|^(, [^;]*)?]: [0-9]+$", TEXT_BPFTRACE },
-	{ "^ +- +[^;]* \\([0-9]+\\)$", TEXT_INDENTED },
+	{ "^ +- +[^;]* \\([0-9]+\\)$|^Tracing [0-9]+ functions for \"", TEXT_INDENTED },
 	/* By its header, by a sample's time and event, or by an address. */
 	{ "^# captured on *:"
 	  "|^[^;#]* [0-9]+\\.[0-9]{6,9}: +([0-9]+ +)?[^ ;]+:( |$)"

@@ -165,14 +165,22 @@ static char *unquote(char *text)
 	return text + 2;
 }
 
-/* A function may be called `add` or `face`, so only a long number, or a marked one, is an address.
- */
+/* The libbpf form of offcputime -v begins each frame as in "#12 0x4010". */
+static char *skip_frame_number(char *text)
+{
+	int length = 0;
+
+	sscanf(text, "#%*[0-9] %n", &length);
+	return text_after(text + length, "0x") ? text + length : text;
+}
+
+/* A function may be called `add` or `face`, so an address must have 0x or fill a wide column. */
 static void add_frame(struct reader *r, char *text, bool may_be_short)
 {
 	uint64_t address = 0;
 	char *rest = printed_address(text, &address);
-	bool is_address = rest && (text_after(text, "0x") ||
-				   (*rest && (may_be_short || strcspn(text, BLANKS) >= 8)));
+	bool is_address =
+		rest && (text_after(text, "0x") || (*rest && (may_be_short || rest - text > 8)));
 
 	printed_stack_add(&r->stack, is_address ? address : 0, unquote(is_address ? rest : text));
 }
@@ -298,6 +306,8 @@ static void read_heading(struct reader *r, const char *text)
 					      .amount_unit = "microseconds" };
 	r->skips_probe = text_after(text, "CPU ") && strstr(text, "FUNCTION:NAME");
 	r->is_dtrace |= r->skips_probe;
+	/* stackcount indents its frames as DTrace does its keys. */
+	r->is_dtrace &= !strstr(text, " functions for \"");
 }
 
 /* "-    NAME (PID)" from profile and offcputime, or "NAME [PID]" from stackcount. */
@@ -337,10 +347,16 @@ static int read_indented_line(void *context, char *line, char *end)
 	*end = '\0';
 	line += text_after(line, "^C") ? 2 : 0;
 	text = line + strspn(line, BLANKS);
-	if (!*text || strcmp(text, "--") == 0) {
+	if (!*text) {
 		/* Only DTrace parts the stacks of one key with an empty line. */
-		if (*text || r->is_dtrace)
+		if (r->is_dtrace)
 			end_stack(r);
+		return 0;
+	}
+	/* With -d, bcc prints this below the kernel's frames. */
+	if (strcmp(text, "--") == 0) {
+		vec_for_each(frame, &r->stack.frames)
+			frame->kind = FRAME_KERNEL;
 		return 0;
 	}
 	if (text == line) {
@@ -366,7 +382,7 @@ static int read_indented_line(void *context, char *line, char *end)
 	if (r->is_dtrace && text - line == DTRACE_KEY_INDENT && !strchr(text, '`'))
 		add_key(r, text, end);
 	else
-		add_frame(r, text, false);
+		add_frame(r, skip_frame_number(text), false);
 	return 0;
 }
 
