@@ -11,6 +11,10 @@ from debuginfod.shipped import Shipped  # noqa: E402
 from history.conftest import agent, capture, cgroup, daemon, history  # noqa: E402, F401
 from history.conftest import launch, prerequisites, sandbox  # noqa: E402, F401
 from lib import unpacked  # noqa: E402
+from top.conftest import tmux  # noqa: E402, F401
+
+# For daemons, which would warn that a week of such short intervals is over --max-disk.
+BRIEFLY = "--retain", "10m"
 
 
 @pytest.fixture(scope="session")

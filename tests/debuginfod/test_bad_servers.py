@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from debuginfod.conftest import BRIEFLY
 from debuginfod.servers import Handler, build_id
 from fleet.certificates import Authority
 from fleet.servers import NameServer
@@ -161,7 +162,7 @@ def test_the_daemon_writes_intervals_and_stops_beside_a_stuck_download(
     server = stand_in()
     server.answer = Handler.hang
     cgroup.warm(*shipped.command)
-    running = daemon("--cgroup", cgroup.path, "--debuginfod", server.url)
+    running = daemon("--cgroup", cgroup.path, "--debuginfod", server.url, *BRIEFLY)
     wait_until(lambda: server.count(shipped.library), "a request")
     running.wait_for_intervals(5)
 

@@ -1,23 +1,29 @@
 """With elfutils' own server and client."""
 
+import ctypes
 import os
+import select
 import shutil
 import stat
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
+from debuginfod.conftest import BRIEFLY
 from debuginfod.servers import Handler, build_id
 from history import commands
+from install.test_unit_filter import setting, under_the_filter
 from lib import elf
-from lib.build import build
-from lib.wait import wait_until
+from lib.build import AGENT, build
+from lib.wait import PATIENCE_S, wait_until
 
 DEAD = "http://127.0.0.1:1"
 DAY_S = 86400
+PR_CAPBSET_DROP, CAP_SETGID, CAP_SETUID = 24, 6, 7
 
 
 def test_a_capture_gets_all_names_and_elfutils_finds_its_files(
@@ -48,7 +54,8 @@ def test_the_daemon_fetches_only_with_the_option(
     running.stop()
     assert not any("heavy" in stack for stack in commands.stacks(history))
 
-    running = daemon("--cgroup", cgroup.path, "--debuginfod", debuginfod(*shipped.debug_files).url)
+    server = debuginfod(*shipped.debug_files)
+    running = daemon("--cgroup", cgroup.path, "--debuginfod", server.url, *BRIEFLY)
     wait_until(lambda: running.stderr.count("Fetched the debug file") == 2, "both files")
     running.wait_for_intervals(3)
     stacks = [
@@ -90,7 +97,8 @@ def test_misses_are_remembered_by_both_clients(run, shipped, debuginfod, stand_i
     assert empty.count(shipped.program) == empty.count(shipped.library) == 1
     assert not client.find(full.url, shipped.library)
     shipped.assert_unnamed(run("--debuginfod", full.url)[1])
-    assert not full.requests
+    # Now and then `env` is sampled too.
+    assert not full.count(shipped.program) and not full.count(shipped.library)
 
     (cache / "cache_miss_s").write_text("0")
     shipped.assert_named(run("--debuginfod", full.url, "--sampler", "perf")[1])
@@ -164,6 +172,107 @@ def test_root_fills_a_users_cache_as_that_user(run, shipped, stand_in, monkeypat
 
         assert sum(path.name == "debuginfo" for path in made) >= 2
         assert {(path.stat().st_uid, path.stat().st_gid) for path in made} == {(1234, 2345)}
+
+
+def without_changes_of_user():
+    """For preexec_fn: root as the DaemonSet has it."""
+    for capability in CAP_SETGID, CAP_SETUID:
+        assert ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0
+
+
+def test_root_that_must_stay_root_talks_to_no_server(agent, shipped, stand_in):
+    server = stand_in(*shipped.debug_files)
+    arguments = "--debuginfod", server.url, "--", *shipped.command, 0.1
+    running = agent("-o", "out.folded", *arguments, preexec_fn=without_changes_of_user)
+    running.wait()
+
+    assert "libspinner.so+0x" in (running.directory / "out.folded").read_text()
+    (warning,) = running.warnings
+    assert "grant CAP_SETUID" in warning and not server.requests
+
+
+@pytest.mark.full
+def test_root_that_must_stay_root_follows_no_link_of_a_user(agent, shipped, stand_in, cache):
+    roots = cache.parent.with_name("roots")
+    roots.mkdir()
+    cache.parent.symlink_to(roots)
+    os.lchown(cache.parent, 1234, 2345)
+    arguments = "--debuginfod", stand_in(*shipped.debug_files).url, "--", *shipped.command, 0.1
+    running = agent("-o", "out.folded", *arguments, preexec_fn=without_changes_of_user)
+    running.wait()
+
+    assert not list(roots.iterdir())
+    assert "set DEBUGINFOD_CACHE_PATH" in running.stderr
+
+
+@pytest.mark.full
+def test_workers_that_leave_root_die_first_and_with_the_agent(capture, shipped, stand_in, cgroup):
+    server = stand_in()
+    server.answer = Handler.hang
+    cgroup.warm(*shipped.command)
+    running = capture("--cgroup", cgroup.path, "--debuginfod", server.url)
+    wait_until(lambda: server.count(shipped.program) and server.count(shipped.library), "both")
+    pid = running.process.pid
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    workers = [Path("/proc", child) for child in children]
+    workers = [each for each in workers if "Uid:\t65534" in (each / "status").read_text()]
+
+    assert len(workers) >= 2
+    assert {(each / "oom_score_adj").read_text() for each in workers} == {"1000\n"}
+    exits = [os.pidfd_open(int(each.name)) for each in workers]
+    running.process.kill()
+    for fd in exits:
+        # Well before a download would time out by itself.
+        assert select.select([fd], [], [], 20)[0]
+        os.close(fd)
+
+
+def query_of(history):
+    return subprocess.run([AGENT, "query", "--dir", history], capture_output=True).stdout
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "uid, added", [(1234, ""), (0, "CAP_SETUID CAP_SETGID CAP_KILL")], ids=["service", "DaemonSet"]
+)
+def test_the_daemon_fetches_with_few_rights_under_the_units_filter(
+    cgroup, shipped, debuginfod, sandbox, tmp_path, uid, added
+):
+    names = [*setting("AmbientCapabilities")[0].split(), *added.split()]
+    rights = ",".join(["-all", *(f"+{name.removeprefix('CAP_').lower()}" for name in names)])
+    user = "setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "--no-new-privs"
+    user += tuple(f"--{kind}={rights}" for kind in ("inh-caps", "ambient-caps", "bounding-set"))
+    server = debuginfod(*shipped.debug_files)
+    cgroup.warm(*shipped.command)
+    log = tmp_path / "log"
+    with tempfile.TemporaryDirectory() as home, log.open("w") as stderr:
+        os.chown(home, uid, uid)
+        command = AGENT, "daemon", "--dir", home, "--interval", "200ms", "--cgroup", cgroup.path
+        command = *user, "env", f"HOME={home}", *command, "--debuginfod", server.url, *BRIEFLY
+        service = sandbox.child("service")
+        process = service.spawn(*command, stderr=stderr, preexec_fn=under_the_filter())
+        wait_until(lambda: log.read_text().count("Fetched the debug file") == 2, "both files")
+        wait_until(lambda: b";run;heavy;spin" in query_of(home), "names")
+        process.terminate()
+
+        assert process.wait(PATIENCE_S) == 0 and "warning" not in log.read_text()
+        assert Path(home, ".cache/debuginfod_client", build_id(shipped.library)).exists()
+
+
+@pytest.mark.full
+def test_top_shows_names_once_they_come(tmux, cgroup, shipped, stand_in, cache):
+    server, may_answer = stand_in(*shipped.debug_files), threading.Event()
+    server.answer = lambda handler: may_answer.wait(PATIENCE_S) and handler.send_file()
+    cgroup.warm(*shipped.command)
+    arguments = "--cgroup", cgroup.path, "--interval", "200ms", "--debuginfod", server.url
+    tmux.start(*arguments, before=f"DEBUGINFOD_CACHE_PATH={cache}")
+    tmux.wait_for(r"libspinner\.so\+0x")
+    may_answer.set()
+    tmux.wait_for(r"% .* heavy$", absent=r"spinner\.so\+0x")
+    tmux.press("q")
+
+    assert tmux.wait_for_status() == 0 and tmux.is_restored()
+    assert "Fetched the debug file of libspinner.so" in tmux.text()
 
 
 @pytest.mark.full

@@ -148,6 +148,7 @@ int downloader_main(struct fetch_settings *settings)
 	struct fetch_request request;
 	SSL_CTX *trusted = NULL;
 	struct worker_fds fds;
+	bool is_root;
 
 	for (char *each = settings->environment; *each; each += strlen(each) + 1)
 		putenv(each);
@@ -156,12 +157,15 @@ int downloader_main(struct fetch_settings *settings)
 		tls_context_new(NULL, &trusted, &(struct failure){ 0 });
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	sandbox_become(SANDBOX_NOBODY, SANDBOX_NOBODY);
 	worker_confine();
+	/* Even with no capabilities, root could read a host's secrets, and send them away. */
+	is_root = sandbox_become(SANDBOX_NOBODY, SANDBOX_NOBODY) != 0;
 	sandbox_enter_network();
 	while (worker_receive(WORKER_SOCKET_FD, &request, sizeof(request), &fds) == 0) {
-		struct fetch_news news = serve(settings, &trusted, &request, fds.fd[0]);
+		struct fetch_news news = { FETCH_CANNOT_LEAVE_ROOT };
 
+		if (!is_root)
+			news = serve(settings, &trusted, &request, fds.fd[0]);
 		worker_close_fds(&fds);
 		send_news(news);
 	}

@@ -9,12 +9,16 @@
 #include "base/text.h"
 #include "workers/sandbox.h"
 
-/* Each setting is a file in the cache that holds a number of seconds. The defaults are elfutils'.
- */
-#define MISS_LIFE "cache_miss_s", 600
-#define UNUSED_LIFE "max_unused_age_s", 604800
-#define CLEANING_FILE "cache_clean_interval_s" /* its mtime is that of the last cleaning */
-#define DEFAULT_CLEANING_S 86400
+/* A file in the cache that holds a number of seconds. The defaults are elfutils'. */
+struct setting {
+	const char *file;
+	long default_s;
+};
+
+static const struct setting miss_life = { "cache_miss_s", 600 };
+static const struct setting unused_life = { "max_unused_age_s", 604800 };
+/* This file's mtime is that of the last cleaning. */
+static const struct setting cleaning = { "cache_clean_interval_s", 86400 };
 
 static const char *variable(const char *name)
 {
@@ -53,7 +57,9 @@ static int for_each_prefix(const char *path, int (*visit)(const char *, struct s
 	return err;
 }
 
-/* The last directory that exists decides; but a user's link does not lend that user root's rights.
+/*
+ * The cache's owner is that of the last part of its path that exists. The search ends at a symbolic
+ * link that is not root's, or a user could point one at a directory in which only root may write.
  */
 static int note_owner(const char *path, struct stat *owner)
 {
@@ -78,22 +84,22 @@ int fetch_cache_enter(const char *path)
 
 	stat(*path == '/' ? "/" : ".", &owner);
 	for_each_prefix(path, note_owner, &owner);
-	if (owner.st_uid)
-		sandbox_become(owner.st_uid, owner.st_gid);
+	result = owner.st_uid ? sandbox_become(owner.st_uid, owner.st_gid) : 0;
 	sandbox_drop_rights();
-	result = for_each_prefix(path, make_directory, NULL);
+	result = result ?: for_each_prefix(path, make_directory, NULL);
 	if (result)
 		return result;
 	result = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return result < 0 ? -errno : result;
 }
 
-static bool is_older_than(struct timespec time, int cache_fd, const char *setting, long default_s)
+static bool is_older_than(struct timespec time, int cache_fd, struct setting setting)
 {
 	scoped(vec_free) char_vec text = { 0 };
-	long seconds = default_s;
+	long seconds = setting.default_s;
 
-	if (io_read_text(cache_fd, setting, 64, &text) == 0 && strpbrk(text.items, "0123456789"))
+	if (io_read_text(cache_fd, setting.file, 64, &text) == 0 &&
+	    strpbrk(text.items, "0123456789"))
 		seconds = strtol(text.items, NULL, 10);
 	return (long)(clock_wall_ns() / NS_PER_S) - time.tv_sec >= seconds;
 }
@@ -111,7 +117,7 @@ int fetch_cache_find(int cache_fd, const struct wanted_file *wanted)
 
 	if (fstatat(cache_fd, path, &status, 0) || !S_ISREG(status.st_mode))
 		return -ENOENT;
-	if (!status.st_size && !is_older_than(status.st_mtim, cache_fd, MISS_LIFE))
+	if (!status.st_size && !is_older_than(status.st_mtim, cache_fd, miss_life))
 		return -ENODATA;
 	if (!status.st_size) {
 		unlinkat(cache_fd, path, 0);
@@ -180,27 +186,27 @@ static void clean_entry(int cache_fd, const char *build_id)
 		if ((text_after(file->d_name, "debuginfo") ||
 		     text_after(file->d_name, "executable")) &&
 		    fstatat(dirfd(directory), file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    is_older_than(status.st_atim, cache_fd, UNUSED_LIFE) &&
-		    is_older_than(status.st_mtim, cache_fd, UNUSED_LIFE))
+		    is_older_than(status.st_atim, cache_fd, unused_life) &&
+		    is_older_than(status.st_mtim, cache_fd, unused_life))
 			unlinkat(dirfd(directory), file->d_name, 0);
 	/* A new one may be empty only because its file has no name yet. */
 	if (directory && fstat(dirfd(directory), &status) == 0 &&
-	    is_older_than(status.st_mtim, cache_fd, UNUSED_LIFE))
+	    is_older_than(status.st_mtim, cache_fd, unused_life))
 		unlinkat(cache_fd, build_id, AT_REMOVEDIR);
 }
 
 void fetch_cache_clean(int cache_fd)
 {
-	scoped(close_p) int new_fd = openat(cache_fd, CLEANING_FILE,
+	scoped(close_p) int new_fd = openat(cache_fd, cleaning.file,
 					    O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
 	scoped(closedir_p) DIR *directory = NULL;
 	struct stat status;
 
 	if (new_fd >= 0)
-		dprintf(new_fd, "%d", DEFAULT_CLEANING_S);
-	if (fstatat(cache_fd, CLEANING_FILE, &status, 0) ||
-	    !is_older_than(status.st_mtim, cache_fd, CLEANING_FILE, DEFAULT_CLEANING_S) ||
-	    utimensat(cache_fd, CLEANING_FILE, NULL, AT_SYMLINK_NOFOLLOW))
+		dprintf(new_fd, "%ld", cleaning.default_s);
+	if (fstatat(cache_fd, cleaning.file, &status, 0) ||
+	    !is_older_than(status.st_mtim, cache_fd, cleaning) ||
+	    utimensat(cache_fd, cleaning.file, NULL, AT_SYMLINK_NOFOLLOW))
 		return;
 	directory = open_directory(cache_fd, ".");
 	for (struct dirent *entry; directory && (entry = readdir(directory));)

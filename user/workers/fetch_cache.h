@@ -13,6 +13,7 @@ char *fetch_cache_path(void);
 /*
  * Gives up all capabilities, and opens the cache, which it makes if need be. Root first becomes the
  * user whose directory it is, so that `sudo -E` leaves nothing of root's in that user's home.
+ * -EPERM if it may not become that user.
  */
 int fetch_cache_enter(const char *path);
 

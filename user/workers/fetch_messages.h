@@ -48,6 +48,7 @@ enum fetch_outcome {
 	FETCH_WAS_CACHED,
 	FETCH_MISSED,
 	FETCH_MISSED_LATELY, /* says the cache, so no server was asked */
+	FETCH_CANNOT_LEAVE_ROOT,
 	/* These have a problem. */
 	FETCH_FAILED, /* for this file */
 	FETCH_SERVER_IS_DOWN,

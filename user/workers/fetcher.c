@@ -94,10 +94,8 @@ int fetcher_main(void)
 	pid = worker_fork_sibling(&fetcher.downloader);
 	if (pid <= 0)
 		return pid ? 0 : downloader_main(&settings);
-	/* A change of user undoes the signal at the agent's death, so that is asked for after it.
-	 */
-	fetcher.cache_fd = fetch_cache_enter(settings.cache);
 	worker_confine();
+	fetcher.cache_fd = fetch_cache_enter(settings.cache);
 	fetch_cache_clean(fetcher.cache_fd);
 	while (worker_receive(WORKER_SOCKET_FD, &request, sizeof(request), &none) == 0) {
 		struct fetch_news news = serve(&fetcher, &request);

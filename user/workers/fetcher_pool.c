@@ -15,9 +15,8 @@
 #define MAX_JOBS 4096
 #define FIRST_REST_NS (60 * NS_PER_S) /* of a server that is down */
 #define LONGEST_REST_NS (1800 * NS_PER_S)
-#define MEMORY_NS                                                                              \
-	(3600 * NS_PER_S)	 /* of the files that failed, and the warnings that were given \
-				  */
+/* How long a file that failed is not asked for again, and a warning is not repeated. */
+#define MEMORY_NS (3600 * NS_PER_S)
 #define GRACE_NS (10 * NS_PER_S) /* for a fetcher to keep its own limit on time */
 #define SILENT_WAIT_NS NS_PER_S
 #define BYTES_PER_MB 1e6
@@ -52,7 +51,7 @@ struct fetcher_pool {
 	VEC(struct job *) jobs; /* all of them, the oldest first */
 	bool has_new_jobs;
 	struct map failed; /* of struct wanted_file */
-	bool cache_is_broken;
+	bool cannot_fetch; /* from any server */
 	uint64_t forget_ns;
 	uint64_t waited_ns;    /* by the user, in all */
 	uint64_t last_wait_ns; /* when that was added to; 0 between waits */
@@ -105,7 +104,7 @@ static void forget_if_due(struct fetcher_pool *pool)
 	map_free(&pool->failed);
 	for (size_t i = 0; i < MAX_DEBUG_SERVERS; i++)
 		pool->servers[i].was_called_down = pool->servers[i].was_called_wrong = false;
-	pool->cache_is_broken = false;
+	pool->cannot_fetch = false;
 	pool->forget_ns = clock_now_ns() + MEMORY_NS;
 }
 
@@ -133,7 +132,7 @@ bool fetcher_pool_ask(struct fetcher_pool *pool, const struct wanted_file *wante
 	vec_for_each(other, &pool->jobs)
 		if (wanted_files_are_same(&(*other)->wanted, &key))
 			return true;
-	if (pool->cache_is_broken || map_find(&pool->failed, &key) || pool->jobs.count == MAX_JOBS)
+	if (pool->cannot_fetch || map_find(&pool->failed, &key) || pool->jobs.count == MAX_JOBS)
 		return false;
 	job = mem_zalloc(sizeof(*job));
 	memcpy(&job->wanted, &key, sizeof(key));
@@ -200,10 +199,15 @@ static void on_outcome(struct fetcher_pool *pool, struct job *job)
 			log_warning("no debug files come from %s: %s", host, news->problem);
 		break;
 	case FETCH_CACHE_IS_BROKEN:
-		if (is_first_time(&pool->cache_is_broken))
+		if (is_first_time(&pool->cannot_fetch))
 			log_warning(
 				"no debug files are fetched, as %s cannot be written: %s; set DEBUGINFOD_CACHE_PATH",
 				pool->settings->cache, news->problem);
+		break;
+	case FETCH_CANNOT_LEAVE_ROOT:
+		if (is_first_time(&pool->cannot_fetch))
+			log_warning(
+				"no debug files are fetched, as root may not become another user for that; grant CAP_SETUID, CAP_SETGID and CAP_KILL");
 		break;
 	default:
 		job->has_failed = true;
@@ -294,7 +298,7 @@ static void dispatch(struct fetcher_pool *pool)
 
 		if (lane_of(pool, job))
 			i++;
-		else if (job->server == nr_servers || pool->cache_is_broken)
+		else if (job->server == nr_servers || pool->cannot_fetch)
 			end_job(pool, job, false);
 		else if (clock_now_ns() < pool->servers[job->server].rest.until_ns)
 			job->server++;

@@ -117,8 +117,9 @@ static int answer_request(const struct request *request, const struct worker_fds
 
 int namer_main(void)
 {
-	sandbox_become(SANDBOX_NOBODY, SANDBOX_NOBODY);
 	worker_confine();
+	/* It can open no file, so it may go on even as root. */
+	sandbox_become(SANDBOX_NOBODY, SANDBOX_NOBODY);
 	sandbox_enter();
 	for (;;) {
 		scoped(worker_close_fds) struct worker_fds asked, answered = WORKER_NO_FDS;

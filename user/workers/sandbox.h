@@ -8,8 +8,12 @@
 
 #define SANDBOX_NOBODY 65534
 
-/* Only root changes. Where there is no such user, as in some user namespaces, it stays root. */
-void sandbox_become(uid_t user, gid_t group);
+/*
+ * Only root changes. -EPERM if it lacks the capabilities for that, and so still owns root's files.
+ * In a user namespace that has no such user it stays as it is, and that is no error: such a root is
+ * an ordinary user outside. Call worker_confine() first, as /proc/self is closed to it afterwards.
+ */
+int sandbox_become(uid_t user, gid_t group);
 
 /* The capabilities alone. */
 void sandbox_drop_rights(void);
