@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <seccomp.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -52,10 +53,18 @@ static void keep_rights(uint64_t kept)
 	syscall(SYS_capset, &header, sets);
 }
 
-void sandbox_become(uid_t user, gid_t group)
+int sandbox_become(uid_t user, gid_t group)
 {
-	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setgid(group) == 0 && setuid(user) != 0)
-		errno = 0;
+	int death_signal = 0, err = 0;
+
+	if (geteuid() != 0)
+		return 0;
+	/* The kernel forgets that signal at a change of user or group. */
+	prctl(PR_GET_PDEATHSIG, &death_signal);
+	if (setgid(group) || setgroups(0, NULL) || setuid(user))
+		err = errno == EINVAL ? 0 : -errno;
+	prctl(PR_SET_PDEATHSIG, death_signal);
+	return err;
 }
 
 void sandbox_drop_rights(void)
