@@ -118,6 +118,13 @@ def measure_seconds(day: Path) -> list[str]:
     return [f"seconds: more than {most} times the disk"] if ratio > most else []
 
 
+def measure_packed_seconds(packed: Path) -> list[str]:
+    print("The seconds in its packs")
+    sizes = [(file.stat().st_size, bench_seconds.size_in_pack(file)) for file in packed.iterdir()]
+    ratio, most = bench_seconds.disk_ratio(sizes), bench_seconds.MOST_RATIO
+    return [f"seconds: more than {most} times the disk, in packs"] if ratio > most else []
+
+
 def measure_packed(day: Path, packed: Path, week: Path, repeats: int) -> list[str]:
     """Likewise. A tenth of the week ends at 16:48."""
     queries: dict[str, tuple[Path, tuple[str, ...]]] = {
@@ -156,6 +163,7 @@ def main() -> int:
         generate(day)
         missed = measure(day, options.repeats) + measure_seconds(day)
         generated_s = packs.pack("the generated day", day, packed, missed)
+        missed += measure_packed_seconds(packed)
         packs.check_reach(day, packed, missed)
         packs.make_week(packed, week)
         missed += measure_packed(day, packed, week, options.repeats)

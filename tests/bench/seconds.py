@@ -5,26 +5,44 @@ their files differ by more than the seconds do. So the disk is measured within t
 files: each against itself, less its seconds. history.py does that on the generated day.
 """
 
+import math
+from pathlib import Path
+
 from bench import daemon
 from bench.profilers import Daemon
 from bench.stage import OURS, Plan
 from bench.table import Report
 from bench.workloads import WORKLOADS
-from history import stored
+from history import packed, stored
 from lib.profile import Profile
 
 PLAIN = "no-seconds"
 MOST_RATIO = 1.1
-BLOCK_BYTES = 4096
+BLOCK_BYTES = 4096  # --max-disk rounds each file up to it
+
+
+def on_disk(size: int) -> int:
+    return math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES
 
 
 def disk_ratio(sizes: list[tuple[int, int]]) -> float:
-    """From the size of each file, and that of its seconds. No file takes less than a block."""
+    """As --max-disk counts, from the size of each file and that of its seconds."""
     size, seconds = (sum(each) / len(each) for each in zip(*sizes))
-    share = seconds / (size - seconds)
-    print(f"  A file has {size:.0f} bytes. Its seconds are {seconds:.0f}, and add {share:.1%}")
-    plain = sum(max(size - seconds, BLOCK_BYTES) for size, seconds in sizes)
-    return sum(max(size, BLOCK_BYTES) for size, _ in sizes) / plain
+    plain = sum(on_disk(size - seconds) for size, seconds in sizes)
+    ratio = sum(on_disk(size) for size, _ in sizes) / plain
+    shares = f"{seconds / (size - seconds):.1%} to its bytes, and {ratio - 1:.1%} to its blocks"
+    print(f"  A file has {size:.0f} bytes. Its seconds are {seconds:.0f}, which add {shares}")
+    return ratio
+
+
+def size_in_pack(path: Path) -> int:
+    """Of the seconds, which are the last two streams of each block."""
+    pack, size = packed.Pack(path), 0
+    blocks = packed.Stream(pack.part("blocks"))
+    while blocks:
+        streams = [blocks.take(blocks.number()) for _ in range(packed.NR_BLOCK_STREAMS)]
+        size += sum(map(len, streams[-2:]))
+    return size
 
 
 class Weighed(Daemon):

@@ -1,18 +1,22 @@
 """Who may ask the daemon for its open interval, and what a query makes of the answer."""
 
 import contextlib
+import ctypes
 import os
 import shutil
 import socket
 import struct
 import subprocess
 import threading
+import time
+from collections import Counter
 
 import pytest
 
 from history import stored
-from history.commands import WITH_SECONDS, query, stacks
-from lib.build import AGENT
+from history.commands import WITH_SECONDS, query, stacks, timeline
+from history.test_workers import PTRACE_ATTACH, release, workers_of
+from lib.build import AGENT, build
 from lib.wait import PATIENCE_S, wait_until
 
 SOCKET = ".stackfold-socket"
@@ -80,18 +84,28 @@ def test_a_file_from_before_the_clock_was_set_back_does_not_hide_it(history, int
 @pytest.mark.parametrize(
     "spoil, warning",
     [
-        (lambda reply: b"", ""),
+        (lambda reply: b"", "the daemon broke off its answer"),
         (lambda reply: reply[:-1], "the daemon broke off its answer"),
         (lambda reply: b"x" + reply, "Protocol error"),
         (lambda reply: reply[:32] + bytes(len(reply) - 32), "Bad message"),
     ],
-    ids=["ends", "short", "foreign", "damaged"],
+    ids=["killed", "short", "foreign", "damaged"],
 )
 def test_a_bad_answer_costs_only_the_open_interval(history, intervals, spoil, warning):
     with made_up_daemon(history, spoil(reply_of(intervals[-1], intervals[-1].number))):
         stdout, stderr = query(history)
     assert stored.counts(stdout) == stored.sum_of(intervals[:-1])
-    assert warning in stderr and ("leaving out the open interval" in stderr) == bool(warning)
+    assert f"leaving out the open interval: {warning}" in stderr
+
+
+def test_a_daemon_that_ends_during_a_query_has_left_nothing_out(history, intervals):
+    def end():
+        shutil.copy(intervals[-1].path, history)
+        (history / SOCKET).unlink()
+
+    with made_up_daemon(history, b"", end):
+        stdout, stderr = query(history)
+    assert stored.counts(stdout) == stored.sum_of(intervals) and "warning" not in stderr
 
 
 def test_intervals_that_wait_for_the_disk_are_told_of(history, intervals):
@@ -126,6 +140,7 @@ def test_only_those_who_may_read_the_files_get_it(daemon, history, busy, tmp_pat
         command = ["./agent", "query", "--dir", history.name]
         rights = {"user": NOBODY, "group": group, "extra_groups": []}
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True, **rights)
+        assert (b"For the open interval, join the group" in done.stderr) == (group == NOBODY)
         return stored.counts(done.stdout).total()
 
     with socket_in(history) as (idle, address):
@@ -144,3 +159,36 @@ def test_the_socket_comes_back_with_its_directory(daemon, history, busy):
     history.rename(history.with_name("aside"))
     wait_until((history / SOCKET).exists, "a new socket")
     wait_until(lambda: "still open" in query(history)[1], "the open interval")
+
+
+def test_a_snapshot_by_hard_links_does_not_follow_the_daemon(daemon, history, busy):
+    snapshot = history.with_name("snapshot")
+    running = daemon(*busy)
+    running.wait_for_intervals(1)
+    snapshot.mkdir()
+    (snapshot / SOCKET).hardlink_to(history / SOCKET)
+    wait_until(lambda: "is empty" in query(snapshot)[1], "the snapshot to be on its own")
+    wait_until(lambda: "still open" in query(history)[1], "the open interval")
+
+
+def samples_by_second(history):
+    rows = timeline(history, "--focus", "^(spike|calm)$", "--step", "1s")["intervals"]
+    return Counter({int(r["start"]): sum(c["samples"] for c in r["cgroups"]) for r in rows})
+
+
+@pytest.mark.full
+def test_samples_that_come_while_the_daemon_waits_to_answer_make_no_spike(daemon, history, cgroup):
+    cgroup.warm(build("spikes.c"), 2, 1)
+    running = daemon("--cgroup", cgroup.path, "--interval", "1d")
+    running.wait_for_sampling()
+    wait_until(lambda: samples_by_second(history), "names")
+    loaders = [pid for pid in workers_of(running, "loader") if os.getpgid(pid) == pid]
+    with contextlib.ExitStack() as held:
+        for pid in loaders:  # held as by a debugger, which looks to the daemon like slowness
+            assert ctypes.CDLL(None).ptrace(PTRACE_ATTACH, pid, None, None) == 0
+            held.callback(release, pid)
+        cgroup.warm(build("paths.c"))  # whose file the daemon now waits for
+        asked_at, early = time.time(), samples_by_second(history)
+        assert time.time() > asked_at + 1
+    running.stop()
+    assert early <= samples_by_second(history)

@@ -50,6 +50,8 @@ def test_chart_tells_when_a_function_ran(history, page, serve, day):
     assert peaks["x"] <= x <= peaks["right"] < peaks["x"] + 6
     assert history.rows() == [f"{API} <0.01"] and "focus=" in page.url
 
+    history.press("s")
+    assert history.chips() == ["Range Mar 1, 12:17:23 – 12:17:24 (1 s)", "With ^coll"]
     history.pick(API)
     assert history.chips()[1:] == [f"In {API}", "With ^coll"]
     assert history.frames()["collect"] == "100.00%" and "handle" not in history.frames()

@@ -12,6 +12,7 @@
 #include "history/interval_writer.h"
 #include "history/open_socket.h"
 #include "history/schedule.h"
+#include "profile/times.h"
 #include "server/metrics.h"
 #include "server/notify.h"
 #include "server/scrapes.h"
@@ -67,12 +68,40 @@ static struct interval_facts facts_of(const struct daemon *daemon, struct interv
 					daemon->options.settings.names.inlines };
 }
 
+/* When the last slot that has samples ends. 0 if there is none. */
+static uint64_t sampled_until_ms(const struct times *times)
+{
+	uint64_t end_ns = 0;
+
+	if (times)
+		vec_for_each(count, &times->counts)
+			end_ns = MAX(end_ns,
+				     times->start_wall_ns + (count->slot + 1ULL) * times->step_ns);
+	return end_ns / NS_PER_MS;
+}
+
+/*
+ * A peek may wait seconds for a new program's files, and drains meanwhile. Were the interval to end
+ * when the peek began, all those samples would be in its last second, and look like a spike.
+ */
+static struct moment end_of_peek(struct moment began, const struct times *times)
+{
+	uint64_t sampled_ms = sampled_until_ms(times);
+	uint64_t took_ms = moment_now().monotonic_ms - began.monotonic_ms;
+	uint64_t late_ms =
+		sampled_ms > began.wall_ms ? MIN(sampled_ms - began.wall_ms, took_ms) : 0;
+
+	return (struct moment){ began.wall_ms + late_ms, began.monotonic_ms + late_ms };
+}
+
 /* What the open interval's file would be, if it ended now. Its throttling is not known yet. */
 static byte_vec encode_open(struct daemon *daemon, struct recording (*peek)(struct sampler *))
 {
 	struct schedule schedule = daemon->schedule;
-	struct interval_facts facts = facts_of(daemon, schedule_cut(&schedule, moment_now()));
+	struct moment began = moment_now();
 	struct recording so_far = peek(daemon->sampler);
+	struct moment end = end_of_peek(began, so_far.profile->times);
+	struct interval_facts facts = facts_of(daemon, schedule_cut(&schedule, end));
 	byte_vec bytes;
 
 	so_far.accounting.duration_ns = facts.stamp.duration_ms * NS_PER_MS;

@@ -17,6 +17,5 @@ uint64_t interval_next_edge_ms(const struct interval *interval, uint64_t time_ms
  */
 int interval_cut(struct interval *interval, uint64_t since_ms, uint64_t until_ms, bool has_stacks);
 
-/* The share of `amount` that falls from `from` to `to`, if it is spread evenly from 0 to `whole`.
- */
+/* What falls between `from` and `to`, if `amount` is spread evenly from 0 to `whole`. */
 uint64_t even_share(uint64_t amount, uint64_t from, uint64_t to, uint64_t whole);

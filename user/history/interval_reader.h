@@ -63,8 +63,7 @@ struct interval {
 	void *source_context;
 	VEC(struct stored_cgroup) cgroups;
 	VEC(struct stored_file) files;
-	/* If set, reading an index appends its lines that are not about one cgroup or the seconds.
-	 */
+	/* If set, it gets the lines of each index that are not about a cgroup or the seconds. */
 	char_vec *facts_copy;
 	char_vec index;
 	char_vec payload;    /* of the carriers */
@@ -79,8 +78,7 @@ struct interval {
 /* Whether it begins as the daemon's files do. */
 bool interval_is_ours(int fd);
 
-/* Begins another interval, with no cgroups or seconds yet, from lines that `facts_copy` was given.
- */
+/* Begins another interval, with no cgroups or seconds yet, from what `facts_copy` got. */
 int interval_set_facts(struct interval *interval, const char *facts);
 
 /* -EBADMSG if it is damaged, and -EPROTONOSUPPORT if it is of a later format. */

@@ -37,8 +37,7 @@ static uint32_t second_of(const struct interval_seconds *seconds, uint32_t slot)
 	return within - within % seconds->step;
 }
 
-/* A list that did not add up to its count would make the file unreadable, so then there are none.
- */
+/* The file then has no seconds. A list that did not add up would make it unreadable. */
 static void give_up(struct interval_seconds *seconds)
 {
 	seconds->step = 0;

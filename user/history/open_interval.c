@@ -50,7 +50,7 @@ static int receive(int fd, void *to, size_t size)
 		ssize_t got = recv(fd, (char *)to + at, size - at, 0);
 
 		if (!got || (got < 0 && errno != EINTR))
-			return got ? -errno : -ENODATA;
+			return got ? -errno : -ECONNRESET;
 		at += MAX(got, 0);
 	}
 	return 0;
@@ -73,9 +73,8 @@ static int receive_interval(int socket_fd, struct open_reply *reply, struct open
 	scoped(interval_free) struct interval interval = { 0 };
 	int err = fd < 0 ? -errno : receive(socket_fd, reply, sizeof(*reply));
 
-	/* A daemon that ends hangs up on those who wait, once it has written its last interval. */
 	if (err)
-		return err == -ENODATA ? -ECONNRESET : err;
+		return err;
 	if (memcmp(reply->magic, OPEN_REPLY_MAGIC, sizeof(reply->magic)) != 0 ||
 	    reply->size >= MAX_REPLY_BYTES)
 		return -EPROTO;
@@ -88,6 +87,29 @@ static int receive_interval(int socket_fd, struct open_reply *reply, struct open
 	return 0;
 }
 
+static bool has_socket(int directory_fd)
+{
+	return faccessat(directory_fd, OPEN_SOCKET_NAME, F_OK, AT_EACCESS) == 0;
+}
+
+static void explain_failure(int directory_fd, int err)
+{
+	/* A daemon that ends writes its last interval and removes the socket before it hangs up. */
+	if (!has_socket(directory_fd))
+		return;
+	/* A killed daemon's socket refuses, and so does a copy. Without /proc none can be found. */
+	if (err == -ECONNREFUSED || err == -ENOENT)
+		return;
+	if (err == -EACCES) /* no warning, as there may be no daemon behind it */
+		log_line("For the open interval, join the group that owns the history");
+	else
+		log_warning(
+			"leaving out the open interval: %s; see the daemon's log, or give --no-open-interval",
+			err == -EAGAIN	     ? "the daemon does not answer"
+			: err == -ECONNRESET ? "the daemon broke off its answer"
+					     : strerror(-err));
+}
+
 bool open_interval_fetch(const char *directory, uint64_t until_ms, struct open_interval *ret)
 {
 	scoped(close_p) int directory_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -95,20 +117,12 @@ bool open_interval_fetch(const char *directory, uint64_t until_ms, struct open_i
 	struct open_reply reply = { 0 };
 	int err;
 
-	if (directory_fd < 0 || faccessat(directory_fd, OPEN_SOCKET_NAME, F_OK, AT_EACCESS) ||
-	    files_reach(directory_fd, until_ms))
+	if (directory_fd < 0 || !has_socket(directory_fd) || files_reach(directory_fd, until_ms))
 		return false;
 	fd = connect_to_daemon(directory_fd);
-	/* A daemon that was killed leaves its socket, and so does a copy of a history. */
-	if (fd < 0 && fd != -EAGAIN)
-		return false;
 	err = fd < 0 ? fd : receive_interval(fd, &reply, ret);
-	if (err && err != -ECONNRESET)
-		log_warning(
-			"leaving out the open interval: %s; see the daemon's log, or give --no-open-interval",
-			err == -EAGAIN	  ? "the daemon does not answer"
-			: err == -ENODATA ? "the daemon broke off its answer"
-					  : strerror(-err));
+	if (err)
+		explain_failure(directory_fd, err);
 	if (!err && reply.nr_waiting)
 		log_warning("leaving out %" PRIu64
 			    " interval%s that the daemon could not write yet; see its log",

@@ -18,12 +18,11 @@
 #include "history/open_interval.h"
 
 #define MAX_CLIENTS 16
-#define SOCKET_MODE 0660 /* connecting takes the right to write */
-#define MAX_SENDING_NS (2 * NS_PER_S)
+#define SOCKET_MODE 0660	    /* connecting takes the right to write */
+#define MAX_STALL_NS (2 * NS_PER_S) /* in which no client takes any more of the answer */
 #define MAX_STORE_WAIT_NS (2 * NS_PER_S)
 #define STORE_POLL_NS (5 * NS_PER_MS)
-/* Between two answers it rests so many times the CPU time of the first, so clients cannot hog it.
- */
+/* After an answer it rests so many times that answer's CPU time, so clients cannot hog it. */
 #define REST_FACTOR 4
 #define MIN_REST_NS (20 * NS_PER_MS)
 
@@ -38,9 +37,9 @@ struct open_socket {
 	int name_fd; /* O_PATH, so that no other file can get the number of its inode */
 	VEC(struct client) clients;
 	byte_vec reply;	      /* empty until the clients' is made */
-	uint64_t deadline_ns; /* of the wait for the store, and then of sending */
-	uint64_t rested_ns;
-	uint64_t nr_written; /* by the store, when the socket was last looked for */
+	uint64_t deadline_ns; /* of the wait for the store, and then of that for the clients */
+	uint64_t rested_ns;   /* when the next answer may be made */
+	uint64_t nr_written;  /* by the store, when the socket was last looked for */
 	bool has_complained;
 };
 
@@ -131,15 +130,23 @@ struct open_socket *open_socket_new(const struct open_socket_settings *settings)
 	return self;
 }
 
+/* A snapshot by `cp -al` has one, through which its queries would get the live interval. */
+static bool has_other_name(const struct open_socket *self)
+{
+	struct stat status;
+
+	return fstat(self->name_fd, &status) == 0 && status.st_nlink > 1;
+}
+
 /*
- * Only just after the store has written: the disk answers then, and the directory is this daemon's,
- * and not that of another which has taken the path.
+ * Call it only just after the store has written. The disk answers then, and the directory at the
+ * path is known to be this daemon's.
  */
 static void mend(struct open_socket *self)
 {
 	scoped(free_p) char *path = path_of(self);
 
-	if (!is_in_place(self, path))
+	if (!is_in_place(self, path) || has_other_name(self))
 		make_socket(self);
 }
 
@@ -186,22 +193,35 @@ static void make_reply(struct open_socket *self, const struct store_status *stat
 	vec_for_each(client, &self->clients)
 		watch(self, client->fd, EPOLLOUT);
 	cpu_ns = thread_cpu_ns() - cpu_ns;
-	self->deadline_ns = clock_now_ns() + MAX_SENDING_NS;
+	self->deadline_ns = clock_now_ns() + MAX_STALL_NS;
 	self->rested_ns = clock_now_ns() + MAX(REST_FACTOR * cpu_ns, MIN_REST_NS);
 }
 
-/* Returns whether the client is done with. */
-static bool send_more(const byte_vec *reply, struct client *client)
+/* Returns whether the client needs no more, as it has all or is gone. */
+static bool send_more(struct open_socket *self, struct client *client)
 {
-	while (client->nr_sent < reply->count) {
-		ssize_t size = send(client->fd, reply->items + client->nr_sent,
-				    reply->count - client->nr_sent, MSG_NOSIGNAL);
+	while (client->nr_sent < self->reply.count) {
+		ssize_t size = send(client->fd, self->reply.items + client->nr_sent,
+				    self->reply.count - client->nr_sent, MSG_NOSIGNAL);
 
 		if (size < 0)
 			return errno != EAGAIN;
 		client->nr_sent += size;
+		/* Counted from here, so that no client pays for time that the loop spent elsewhere.
+		 */
+		self->deadline_ns = clock_now_ns() + MAX_STALL_NS;
 	}
 	return true;
+}
+
+static void send_reply(struct open_socket *self)
+{
+	for (size_t i = self->clients.count; i--;) {
+		if (!send_more(self, &self->clients.items[i]))
+			continue;
+		close(self->clients.items[i].fd);
+		vec_remove(&self->clients, i);
+	}
 }
 
 static uint64_t answer(struct open_socket *self)
@@ -210,12 +230,7 @@ static uint64_t answer(struct open_socket *self)
 	struct store_status status;
 
 	if (self->reply.count) {
-		for (size_t i = self->clients.count; i--;) {
-			if (!send_more(&self->reply, &self->clients.items[i]))
-				continue;
-			close(self->clients.items[i].fd);
-			vec_remove(&self->clients, i);
-		}
+		send_reply(self);
 		if (self->clients.count && now_ns < self->deadline_ns)
 			return self->deadline_ns;
 		hang_up(self);

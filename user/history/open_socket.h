@@ -17,8 +17,8 @@ struct open_socket_settings {
 
 struct open_socket;
 
-/* If the socket cannot be made, it says so. Then, or if it is removed, it is made after the next
- * write. */
+/* Says so if the socket cannot be made. One that is missing is made after the store's next write.
+ */
 struct open_socket *open_socket_new(const struct open_socket_settings *settings);
 
 /* Does what is due. Returns when to call it again at the latest. */

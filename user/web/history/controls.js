@@ -80,6 +80,11 @@ export function connectControls(page) {
 	byId("closer").onclick = () => page.zoomIn();
 	byId("filter").oninput = () => page.render();
 	focusField.onchange = () => page.change({ focus: focusField.value });
+	// The page's keys do nothing in a field, so there must be a way out of it.
+	focusField.onkeydown = ({ key, isComposing }) => {
+		if (!isComposing && (key === "Enter" || key === "Escape" && !focusField.value))
+			byId("chart").focus();
+	};
 	// The field's own way to clear it is no change until it is left.
 	focusField.oninput = () => focusField.value || page.change({ focus: "" });
 	byId("spike").onclick = () => page.chooseBusiestSecond();
