@@ -132,7 +132,7 @@ def test_only_those_who_may_read_the_files_get_it(daemon, history, busy, tmp_pat
     history.chmod(0o755)
     os.chown(history, 0, SOME_GROUP)
     tmp_path.chmod(0o755)
-    shutil.copy(AGENT, tmp_path)
+    shutil.copy(AGENT, tmp_path / "agent")
     running = daemon(*busy, "--interval", "1d", umask=0)
     running.wait_for_sampling()
 
