@@ -13,17 +13,24 @@ from lib.cgroup import Cgroup
 
 class Collector(Peer):
     def __init__(self, program: str, home: Cgroup, directory: Path) -> None:
-        (self._port,) = free_ports(1)
+        self._port, self._secure_port = free_ports(2)
+        self.secure_url = f"https://{LOOPBACK}:{self._secure_port}"
         super().__init__(program, home, directory, self._port)
 
-    def start(self, **http_settings: object) -> None:
+    def start(self, certificate: Path | None = None, **http_settings: object) -> None:
+        """With a certificate, whose key lies beside it, it also listens at `secure_url`."""
         http: dict[str, object] = {"endpoint": f"{LOOPBACK}:{self._port}", **http_settings}
+        receivers = {"otlp": {"protocols": {"http": http}}}
+        if certificate:
+            tls = {"cert_file": str(certificate), "key_file": str(certificate.with_suffix(".key"))}
+            secure = http | {"endpoint": f"{LOOPBACK}:{self._secure_port}", "tls": tls}
+            receivers["otlp/tls"] = {"protocols": {"http": secure}}
         configuration = {
-            "receivers": {"otlp": {"protocols": {"http": http}}},
+            "receivers": receivers,
             "exporters": {"file": {"path": "profiles.json", "append": True}},
             "service": {
                 "telemetry": {"metrics": {"level": "none"}},
-                "pipelines": {"profiles": {"receivers": ["otlp"], "exporters": ["file"]}},
+                "pipelines": {"profiles": {"receivers": list(receivers), "exporters": ["file"]}},
             },
         }
         (self._directory / "config.yaml").write_text(json.dumps(configuration))

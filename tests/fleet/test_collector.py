@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from fleet.certificates import Authority
 from fleet.collector import Collector
 from fleet.otlp import Frame
 from fleet.pushing import Pusher, wall_stacks
@@ -53,12 +54,14 @@ def test_stacks_of_cpu_and_wall_time_outlast_a_restart(collector, launch, histor
     assert Frame("<module>", "<string>", "cpython") in frames
 
 
-def test_profiles_at_the_limits_are_accepted(collector, pusher, history):
+def test_profiles_at_the_limits_are_accepted_over_tls(collector, pusher, history, tmp_path):
     deep = {"p;" + ";".join(f"f{depth}" for depth in range(640)) + ";leaf_[k]": 4}
     containers = large_containers() | many_containers(150) | {"deep": deep}
     write_interval(history, 1, containers)
-    collector.start()
-    running = pusher(collector.url, by="otlp")
+    authority = Authority(tmp_path / "authority")
+    authority.server("IP:127.0.0.1")
+    collector.start(authority.certificate.with_name("server.pem"))
+    running = pusher(collector.secure_url, "--ca-file", authority.certificate, by="otlp")
     running.wait_until_pushed()
     collector.stop()
 

@@ -73,7 +73,7 @@ def test_certificate_of_another_host_is_refused(pusher, serve, authority, names,
     running = pusher(f"https://{host}:{receiver.port}", "--ca-file", authority.certificate)
     running.wait_for_failure("tls")
 
-    assert not receiver.requests and "mismatch" in running.warnings[0]
+    assert not receiver.requests and "mismatch; give --push a name" in running.warnings[0]
 
 
 @pytest.mark.parametrize("way", ["bundle", "SSL_CERT_FILE", "neither"])

@@ -1,5 +1,6 @@
 """--otlp sends what the history has, and heeds the protocol's replies."""
 
+import functools
 import socket
 import time
 from collections import Counter, defaultdict
@@ -14,14 +15,16 @@ from fleet.pushing import Pusher, wall_stacks
 from fleet.servers import Answer, Receiver
 from fleet.test_push import without_endings
 from fleet.written import PERIOD_NS, large_containers, many_containers, write_interval
-from history import stored
+from history import packed, stored
 from history.commands import stacks as stacks_of
+from history.packing import BLOCK_BYTES, pack
 from lib.wait import wait_until
+from pages import made_up_history
 
 
 @pytest.fixture
 def exporter(pusher):
-    return lambda *arguments: pusher(*arguments, by="otlp")
+    return functools.partial(pusher, by="otlp")
 
 
 def totals(receiver):
@@ -176,6 +179,14 @@ def test_each_server_has_its_own_bookmark_and_metrics(exporter, history, receive
     assert len(receiver.exported) == 2
 
 
+def test_port_of_grpc_gives_a_warning(exporter, receiver):
+    running = exporter("http://collector.test:4317", variables={"http_proxy": receiver.url})
+    running.wait_for_sampling()
+
+    (line,) = running.warnings
+    assert "gRPC" in line and "4318" in line
+
+
 @pytest.mark.full
 def test_large_profiles_are_split(exporter, history, receiver):
     chain = ";".join(f"inner{depth}_[i]" for depth in range(100))
@@ -192,11 +203,31 @@ def test_large_profiles_are_split(exporter, history, receiver):
 
 
 @pytest.mark.full
+def test_packed_intervals_keep_their_seconds(daemon, exporter, cgroup, history, receiver):
+    start, expected = int(time.time()) // 3600 * 3600 - 7200, Counter()
+    for number in range(40):
+        began = start + 60 * number
+        timed = {"p;main;work": {0: 1, number + 1: 2}, f"p;main;step{number % 3}": {59: 3}}
+        stacks = {stack: sum(seconds.values()) for stack, seconds in timed.items()}
+        path = made_up_history.write_interval(history, began, {"/": stacks}, timed={"/": timed})
+        path.rename(history / path.name.replace(f"-{began}.", f"-{number + 1}."))
+        for stack, seconds in timed.items():
+            expected.update({(stack, (began + at) * 10**9): seconds[at] for at in seconds})
+    pack(daemon, cgroup.path, 28 * BLOCK_BYTES)
+    assert len(packed.read_all(history)) >= 12
+    exporter(receiver.url, "--interval", "30m", "--push-max-age", "1d").wait_until_pushed()
+
+    assert sum((each.times for each in receiver.exported), Counter()) == expected
+
+
+@pytest.mark.full
 def test_wall_profile_is_sent_beside_that_of_cpu_time(exporter, cgroup, spinner, receiver):
     cgroup.warm(spinner, 600)
     cgroup.spawn("sleep", 600)
     running = exporter(receiver.url, "--wall-frequency", 20, "--interval", "500ms")
     running.wait_for_intervals(4)
+    wait_until(lambda: running.counts("samples", "otlp_wall"), "metrics of wall time")
+    counted = running.counts("samples", "otlp_wall")
     running.stop()
 
     cpu, wall = (
@@ -204,7 +235,7 @@ def test_wall_profile_is_sent_beside_that_of_cpu_time(exporter, cgroup, spinner,
         for kind in ("cpu", "wall")
     )
     assert cpu.total() == stored.sum_of(stored.read_all(running.history)).total() > 0
-    assert wall.total() == wall_stacks(running.history).total()
+    assert wall.total() == wall_stacks(running.history).total() >= counted["sent"]
     assert any(stack.startswith("sleep;") and "[waiting: " in stack for stack in wall)
     assert len({each.id for each in receiver.exported}) == len(receiver.exported)
 
@@ -220,9 +251,7 @@ def test_times_do_not_push_a_profile_over_the_limit(exporter, cgroup, receiver, 
     running.wait_for_intervals(6)
     cgroup.kill()
     running.wait_for_intervals(3)
-    # The metrics have no backlog of wall time, and the mock is slow to read so many times.
-    kept = wall_stacks(running.history).total()
-    wait_until(lambda: stacks_in(receiver.exported).total() >= kept, "the backlog")
+    running.wait_until_pushed("otlp_wall")
     running.stop()
 
     sent = [each for each in receiver.exported if each.types[1] == "wall:nanoseconds"]

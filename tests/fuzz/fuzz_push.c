@@ -1,6 +1,8 @@
-/* Bytes as a server's reply, a URL, no_proxy, a bookmark, a password and a workload's name. */
+/* Bytes as a server's reply, a URL, no_proxy, a bookmark, a password, headers and a workload's
+ * name. */
 #include "base/base64.h"
 #include "fuzz.h"
+#include "http/header_list.h"
 #include "http/redirect.h"
 #include "push/bookmark.h"
 #include "push/service_name.h"
@@ -67,6 +69,17 @@ static void code_password(const char *text)
 	free(base64_decode(text));
 }
 
+static void read_headers(const char *text)
+{
+	scoped(free_p) char *copy = mem_strdup(text);
+	scoped(vec_free) header_vec headers = { 0 };
+
+	header_list_parse(copy, &headers);
+	vec_for_each(header, &headers)
+		require(*header->name && !strpbrk(header->name, ": \r\n") && *header->value &&
+			!strpbrk(header->value, "\r\n"));
+}
+
 static void name_service(char *text, enum owner_label label)
 {
 	struct owner owner = { 0 };
@@ -87,6 +100,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	read_url(text);
 	follow_redirect(text);
 	code_password(text);
+	read_headers(text);
 	if (bookmark_parse(text, &bookmark) == 0)
 		require(!bookmark_has(&bookmark, bookmark.first));
 	name_service(text, OWNER_POD);

@@ -1,6 +1,7 @@
 #include "cli/push_options.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -10,6 +11,7 @@
 #define DEFAULT_MAX_AGE_MS (3600 * MS_PER_S) /* Pyroscope's reject_older_than */
 #define DEFAULT_TIMEOUT_MS (30 * MS_PER_S)
 #define MAX_WORD_BYTES 256
+#define OTLP_GRPC_PORT 4317
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
 
@@ -126,10 +128,12 @@ OPTION(set_timeout)
 PLAIN_OPTION(set_ca_path, SETTINGS->client.ca_path = value)
 PLAIN_OPTION(set_token_path, SETTINGS->client.token_path = value)
 PLAIN_OPTION(set_password_path, SETTINGS->client.password_path = value)
+PLAIN_OPTION(set_headers_path, SETTINGS->client.headers_path = value)
 
 static const struct option_spec specs[] = {
 	{ "push", 0, true, set_push_url },
 	{ "otlp", 0, true, set_otlp_url },
+	{ "otlp-headers-file", 0, true, set_headers_path },
 	{ "label", 0, true, add_label },
 	{ "ca-file", 0, true, set_ca_path },
 	{ "push-token-file", 0, true, set_token_path },
@@ -152,6 +156,37 @@ static bool has_secret(const struct client_settings *client)
 	return client->token_path || client->password_path;
 }
 
+static void warn_of_clear_text(const struct push_plan *plan, enum protocol protocol)
+{
+	struct client_settings client = push_plan_settings(plan, protocol).client;
+	struct stat status;
+	bool has_headers =
+		client.headers_path && stat(client.headers_path, &status) == 0 && status.st_size;
+
+	if ((has_secret(&client) || has_headers) && *client.url.host && !client.url.is_secure &&
+	    !url_is_loopback(&client.url))
+		log_warning("the credentials for %s cross the network in the clear; use https://",
+			    client.url.host);
+}
+
+/* Whoever adds --push to a working --otlp must not find its secret sent to the new server. */
+static int check_recipients(const struct push_plan *plan)
+{
+	const struct client_settings *client = &plan->shared.client;
+	bool has_otlp = *plan->urls[PROTOCOL_OTLP].host;
+
+	if (client->headers_path && !has_otlp)
+		return log_failure(-EINVAL,
+				   "--otlp-headers-file has no use without --otlp; give both");
+	if (has_otlp && *plan->urls[PROTOCOL_PYROSCOPE].host && has_secret(client) &&
+	    !client->headers_path)
+		return log_failure(
+			-EINVAL,
+			"with two servers, %s goes only to that of --push; give the other its own in --otlp-headers-file, or give /dev/null there if it needs none",
+			client->token_path ? "--push-token-file" : "--push-password-file");
+	return 0;
+}
+
 static int check_security(const struct push_plan *plan)
 {
 	const struct client_settings *client = &plan->shared.client;
@@ -166,11 +201,8 @@ static int check_security(const struct push_plan *plan)
 	if (client->ca_path && !has_tls)
 		return log_failure(-EINVAL, "--ca-file needs a %s URL that begins with https://",
 				   option);
-	for (const struct url *url = plan->urls; url < plan->urls + NR_PROTOCOLS; url++)
-		if (has_secret(client) && *url->host && !url->is_secure && !url_is_loopback(url))
-			log_warning(
-				"the credentials for %s cross the network in the clear; use https://",
-				url->host);
+	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++)
+		warn_of_clear_text(plan, protocol);
 	return 0;
 }
 
@@ -187,6 +219,8 @@ int push_options_finish(const struct push_plan *plan, uint64_t interval_ms)
 				   "--push-user and --push-password-file go together; give both");
 	if (client->token_path && client->user)
 		return log_failure(-EINVAL, "give --push-token-file or --push-user, not both");
+	if (check_recipients(plan))
+		return -EINVAL;
 	if (!push_plan_has_server(plan)) {
 		if (has_secret(client) || settings->nr_labels || client->ca_path || client->tenant)
 			log_warning(
@@ -198,5 +232,10 @@ int push_options_finish(const struct push_plan *plan, uint64_t interval_ms)
 			-EINVAL,
 			"intervals would be too old to push; give an --interval of at most half of --push-max-age, which is %g s",
 			(double)settings->max_age_ms / MS_PER_S);
+	/* A Collector hangs up there without a word. */
+	if (plan->urls[PROTOCOL_OTLP].port == OTLP_GRPC_PORT)
+		log_warning(
+			"port %d is usually for OTLP over gRPC, but --otlp sends HTTP; if that fails, give port 4318",
+			OTLP_GRPC_PORT);
 	return check_security(plan);
 }

@@ -7,6 +7,7 @@
 #define PUSH_HELP                                                                          \
 	"      --push URL          send each interval to this Pyroscope server\n"          \
 	"      --otlp URL          or to this OpenTelemetry receiver; both may be given\n" \
+	"      --otlp-headers-file FILE   lines of `Name: value` for it, such as a key\n"  \
 	"      --label K=V         add a label to what is pushed; may be repeated\n"       \
 	"      --ca-file FILE      trust these certificates, and not the system's\n"       \
 	"      --push-token-file FILE     a bearer token for the server\n"                 \

@@ -26,7 +26,8 @@ int client_init(struct client *client, const struct client_settings *settings)
 
 	*client = (struct client){ settings };
 	for (size_t lane = 0; lane < MAX_LANES; lane++)
-		client->lanes[lane].fd = -1;
+		client->lanes[lane] =
+			(struct stream){ -1, .url_option = settings->endpoint->option };
 	if (credentials_read(&client->credentials, settings, &failure) ||
 	    (settings->url.is_secure && load_trust(client, &failure)))
 		return log_failure(-EINVAL, "%s", failure.text);

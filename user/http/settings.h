@@ -20,4 +20,5 @@ struct client_settings {
 	const char *user;
 	const char *password_path;
 	const char *tenant;
+	const char *headers_path;
 };

@@ -129,7 +129,7 @@ static int perform(struct stream *stream, enum operation operation, void *bytes,
 			wait_for(stream->fd, events, stream->deadline_ns);
 	} while (result == -EAGAIN);
 	if (result == -EPROTO && stream->session)
-		return tls_explain(stream->session, failure);
+		return tls_explain(stream->session, stream->url_option ?: "the URL", failure);
 	return result < 0 ? failure_set(failure, FAILURE_CONNECTION, "the connection broke: %s",
 					strerror(-result))
 			  : result;

@@ -8,6 +8,7 @@ struct stream {
 	int fd; /* -1 while it is closed */
 	SSL *session;
 	uint64_t deadline_ns;
+	const char *url_option; /* that gave the address, for messages; or NULL */
 	bool has_failed_to_write;
 };
 

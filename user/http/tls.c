@@ -91,7 +91,7 @@ SSL *tls_session_new(SSL_CTX *context, int fd, const char *host)
 	return take(session);
 }
 
-int tls_explain(const SSL *session, struct failure *failure)
+int tls_explain(const SSL *session, const char *url_option, struct failure *failure)
 {
 	long verdict = SSL_get_verify_result(session);
 	const char *remedy = "give --ca-file with the certificate of its authority";
@@ -101,7 +101,10 @@ int tls_explain(const SSL *session, struct failure *failure)
 				   "TLS failed: %s; check that the port speaks HTTPS",
 				   first_error());
 	if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
-		remedy = "give the URL a name that the certificate has";
+		return failure_set(
+			failure, FAILURE_TLS,
+			"its certificate is refused: %s; give %s a name that the certificate has",
+			X509_verify_cert_error_string(verdict), url_option);
 	if (verdict == X509_V_ERR_CERT_HAS_EXPIRED || verdict == X509_V_ERR_CERT_NOT_YET_VALID)
 		remedy = "renew it, or set this machine's clock";
 	return failure_set(failure, FAILURE_TLS, "its certificate is refused: %s; %s",

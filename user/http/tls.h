@@ -12,4 +12,4 @@ int tls_context_new(const char *ca_path, SSL_CTX **ret, struct failure *failure)
 SSL *tls_session_new(SSL_CTX *context, int fd, const char *host);
 
 /* Describes the session's last error of the protocol or of a certificate. Returns -EIO. */
-int tls_explain(const SSL *session, struct failure *failure);
+int tls_explain(const SSL *session, const char *url_option, struct failure *failure);

@@ -12,7 +12,8 @@ enum protocol {
 struct protocol_names {
 	struct endpoint endpoint;
 	const char *example_url;
-	const char *wanted_url; /* completes "check that OPTION is" */
+	const char *wanted_url;	 /* completes "check that OPTION is" */
+	const char *credentials; /* completes "check" */
 	const char *bookmark_file;
 	const char *metrics_prefix;
 };

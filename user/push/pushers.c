@@ -8,6 +8,21 @@ bool push_plan_has_server(const struct push_plan *plan)
 	return false;
 }
 
+struct push_settings push_plan_settings(const struct push_plan *plan, enum protocol protocol)
+{
+	struct push_settings settings = plan->shared;
+	struct client_settings *client = &settings.client;
+
+	settings.protocol = protocol;
+	client->url = plan->urls[protocol];
+	client->endpoint = &protocols[protocol].endpoint;
+	if (protocol == PROTOCOL_PYROSCOPE)
+		client->headers_path = NULL;
+	else if (*plan->urls[PROTOCOL_PYROSCOPE].host)
+		client->token_path = client->user = client->password_path = client->tenant = NULL;
+	return settings;
+}
+
 static void tell_each(void *context, struct interval_stamp stamp)
 {
 	struct pushers *pushers = context;
@@ -21,14 +36,11 @@ int pushers_start(struct pushers *pushers, const struct push_plan *plan, struct 
 		  const char *directory, uint64_t interval_ms)
 {
 	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++) {
-		struct push_settings settings = plan->shared;
+		struct push_settings settings = push_plan_settings(plan, protocol);
 		int err;
 
 		if (!*plan->urls[protocol].host)
 			continue;
-		settings.protocol = protocol;
-		settings.client.url = plan->urls[protocol];
-		settings.client.endpoint = &protocols[protocol].endpoint;
 		err = pusher_start(&settings, directory, interval_ms, &pushers->each[protocol]);
 		if (err)
 			return err;

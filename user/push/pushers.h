@@ -12,6 +12,12 @@ struct pushers {
 bool push_plan_has_server(const struct push_plan *plan);
 
 /*
+ * For one server. No credential goes to both: the headers are OTLP's, and the others are
+ * Pyroscope's if there is one.
+ */
+struct push_settings push_plan_settings(const struct push_plan *plan, enum protocol protocol);
+
+/*
  * As pusher_start(). They then hear of each interval that the store writes, so *pushers must stay
  * in place until that is closed. Close them even if this fails.
  */

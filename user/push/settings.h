@@ -18,5 +18,5 @@ struct push_settings {
 
 struct push_plan {
 	struct url urls[NR_PROTOCOLS]; /* the host is empty where there is no server */
-	struct push_settings shared;   /* without the protocol, the URL and the endpoint */
+	struct push_settings shared;   /* see push_plan_settings() */
 };

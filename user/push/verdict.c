@@ -38,7 +38,7 @@ static char *remedy_for(const struct protocol_names *names, int status)
 
 	switch (kind_of(status)) {
 	case FAILURE_CREDENTIALS:
-		return mem_strdup("; check the credentials and --push-tenant");
+		return mem_format("; check %s", names->credentials);
 	case FAILURE_PROXY:
 		return mem_strdup("; check the user and password in http_proxy");
 	case FAILURE_BAD_REPLY:

@@ -11,10 +11,11 @@
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 void metrics_init(struct metrics *metrics, const struct limits *limits, struct store *store,
-		  const struct pushers *pushers)
+		  const struct pushers *pushers, const struct pushers *wall_pushers)
 {
-	*metrics = (struct metrics){ limits, store, pushers, clock_wall_ns(),
-				     .published_ns = clock_now_ns() };
+	*metrics =
+		(struct metrics){ limits,	store,		 pushers,
+				  wall_pushers, clock_wall_ns(), .published_ns = clock_now_ns() };
 	pthread_mutex_init(&metrics->lock, NULL);
 	sampler_list_reasons(&metrics->closed);
 }
@@ -190,15 +191,15 @@ struct metric_name {
 	char text[64];
 };
 
-static struct metric_name push_metric(enum protocol protocol, const char *ending)
+static struct metric_name push_metric(const char *prefix, const char *ending)
 {
 	struct metric_name name;
 
-	snprintf(name.text, sizeof(name.text), "%s_%s", protocols[protocol].metrics_prefix, ending);
+	snprintf(name.text, sizeof(name.text), "%s_%s", prefix, ending);
 	return name;
 }
 
-static void put_push(struct evbuffer *out, enum protocol protocol, struct push_status status)
+static void put_push(struct evbuffer *out, const char *prefix, struct push_status status)
 {
 	static const char *const reasons[NR_FAILURE_KINDS] = {
 		[FAILURE_DNS] = "dns",
@@ -216,25 +217,36 @@ static void put_push(struct evbuffer *out, enum protocol protocol, struct push_s
 
 	for (size_t kind = 0; kind < NR_FAILURE_KINDS; kind++)
 		failures[kind] = (struct labelled){ reasons[kind], (double)status.failures[kind] };
-	put_outcomes(out, push_metric(protocol, "samples_total").text,
+	put_outcomes(out, push_metric(prefix, "samples_total").text,
 		     "Samples that no longer wait to be pushed.", status.samples);
-	put_outcomes(out, push_metric(protocol, "intervals_total").text,
+	put_outcomes(out, push_metric(prefix, "intervals_total").text,
 		     "Intervals that no longer wait; sent only if all of one was.",
 		     status.intervals);
-	PUT_LABELLED(out, push_metric(protocol, "profiles_total").text,
+	PUT_LABELLED(out, push_metric(prefix, "profiles_total").text,
 		     "Profiles that the server has judged.", "outcome",
 		     { "sent", (double)status.nr_profiles_sent },
 		     { "rejected", (double)status.nr_profiles_rejected });
-	put(out, push_metric(protocol, "bytes_total").text, "The size of those that it accepted.",
+	put(out, push_metric(prefix, "bytes_total").text, "The size of those that it accepted.",
 	    (double)status.sent_bytes);
-	put_labelled(out, push_metric(protocol, "failures_total").text,
+	put_labelled(out, push_metric(prefix, "failures_total").text,
 		     "Attempts that failed, and are repeated.", "reason", failures,
 		     NR_FAILURE_KINDS);
-	put(out, push_metric(protocol, "backlog_intervals").text,
+	put(out, push_metric(prefix, "backlog_intervals").text,
 	    "Intervals on disk that wait to be pushed.", (double)status.nr_waiting);
-	put(out, push_metric(protocol, "last_success_time_seconds").text,
+	put(out, push_metric(prefix, "last_success_time_seconds").text,
 	    "When a profile was last accepted, since 1970; or 0.",
 	    (double)status.last_success_wall_ns / NS_PER_S);
+}
+
+static void put_pushers(struct evbuffer *out, const struct pushers *pushers, const char *kind)
+{
+	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++) {
+		scoped(free_p) char *prefix =
+			mem_format("%s%s", protocols[protocol].metrics_prefix, kind);
+
+		if (pushers->each[protocol])
+			put_push(out, prefix, pusher_status(pushers->each[protocol]));
+	}
 }
 
 static void put_own_use(struct evbuffer *out, struct metrics *metrics,
@@ -272,9 +284,8 @@ static void on_metrics(struct evhttp_request *request, void *context)
 	pthread_mutex_unlock(&metrics->lock);
 	put_tables(out, &use, metrics->limits);
 	put_history(out, store_status(metrics->store));
-	for (enum protocol protocol = 0; protocol < NR_PROTOCOLS; protocol++)
-		if (metrics->pushers->each[protocol])
-			put_push(out, protocol, pusher_status(metrics->pushers->each[protocol]));
+	put_pushers(out, metrics->pushers, "");
+	put_pushers(out, metrics->wall_pushers, "_wall");
 	put_own_use(out, metrics, &use);
 	answer_with_buffer(request, HTTP_OK, CONTENT_TYPE);
 }

@@ -12,7 +12,7 @@
 struct metrics {
 	const struct limits *limits;
 	struct store *store;
-	const struct pushers *pushers;
+	const struct pushers *pushers, *wall_pushers;
 	uint64_t started_wall_ns;
 	uint64_t worker_cpu_ns;	  /* the most that has been shown */
 	pthread_mutex_t lock;	  /* for all below */
@@ -22,9 +22,9 @@ struct metrics {
 	uint64_t published_ns;
 };
 
-/* limits, store and pushers must outlive it, and it the server's thread. */
+/* What it is given must outlive it, and it the server's thread. */
 void metrics_init(struct metrics *metrics, const struct limits *limits, struct store *store,
-		  const struct pushers *pushers);
+		  const struct pushers *pushers, const struct pushers *wall_pushers);
 void metrics_free(struct metrics *metrics);
 
 void metrics_add_routes(struct metrics *metrics, struct server *server);
