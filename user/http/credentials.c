@@ -32,9 +32,10 @@ static int read_file(const char *path, const char *option, char **ret, struct fa
 	if (err)
 		return failure_set(failure, FAILURE_CREDENTIALS, "cannot read %s: %s; check %s",
 				   path, strerror(-err), option);
-	/* A NUL would hide the rest. Callers refuse any other control character. */
+	/* A NUL would hide the rest, so it becomes a control character that callers can refuse. */
 	vec_for_each(byte, &text)
-		*byte = *byte ?: '\a';
+		if (!*byte)
+			*byte = '\a';
 	*ret = mem_strdup(text_after(text.items, BYTE_ORDER_MARK) ?: text.items);
 	return 0;
 }
