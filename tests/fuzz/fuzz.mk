@@ -10,7 +10,7 @@ FUZZ_PROGRAMS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuz
 # The linker takes from this archive what a program calls.
 FUZZ_PRODUCT = $(patsubst %.c,build/fuzz/%.o, \
 	$(call in_folders,base profile workload elf unwind symbols runtime format) \
-	$(patsubst %,user/%.c,history/frame_files history/interval_reader history/interval_stacks history/interval_cut history/seconds http/redirect http/reply http/url naming/interleave) \
+	$(patsubst %,user/%.c,history/frame_files history/interval_reader history/interval_stacks history/interval_cut history/seconds http/header_list http/redirect http/reply http/url naming/interleave) \
 	$(patsubst %,user/push/%.c,bookmark protocol service_name verdict) \
 	$(patsubst %,user/render/%.c,text_page text_report text_total text_tree flame_caption flame_style flame_tree) \
 	$(patsubst %,user/render/%.c,html html_details html_times speedscope web))

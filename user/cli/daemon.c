@@ -237,7 +237,8 @@ static int open_all(struct daemon *daemon)
 	if (err)
 		return err;
 	open_sockets(daemon);
-	metrics_init(&daemon->metrics, &settings->limits, daemon->store, &daemon->pushers);
+	metrics_init(&daemon->metrics, &settings->limits, daemon->store, &daemon->pushers,
+		     &daemon->wall.pushers);
 	return daemon->server ? start_serving(daemon) : 0;
 }
 
