@@ -174,6 +174,22 @@ def test_root_fills_a_users_cache_as_that_user(run, shipped, stand_in, monkeypat
         assert {(path.stat().st_uid, path.stat().st_gid) for path in made} == {(1234, 2345)}
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("home_uid, link_uid", [(0, 0), (0, 1234), (1234, 0)])
+def test_root_follows_only_a_link_that_no_user_can_change(
+    run, shipped, stand_in, cache, tmp_path, home_uid, link_uid
+):
+    (roots := tmp_path / "roots").mkdir()
+    cache.parent.symlink_to(roots)
+    os.lchown(cache.parent, link_uid, link_uid)
+    os.chown(cache.parent.parent, home_uid, home_uid)
+    running, _ = run("--debuginfod", stand_in(*shipped.debug_files).url)
+
+    is_safe = home_uid == link_uid == 0
+    assert any(roots.iterdir()) == is_safe
+    assert ("cannot be written: Permission denied" in running.stderr) != is_safe
+
+
 def without_changes_of_user():
     """For preexec_fn: root as the DaemonSet has it."""
     for capability in CAP_SETGID, CAP_SETUID:

@@ -41,56 +41,53 @@ char *fetch_cache_path(void)
 		      : mem_format("%s/.cache/debuginfod_client", home);
 }
 
-/* Calls visit() with each longer part of the path, until that returns an error. */
-static int for_each_prefix(const char *path, int (*visit)(const char *, struct stat *),
-			   struct stat *owner)
+static int descend(int *fd, const char *name, int flags)
 {
-	int err = 0;
+	int below = openat(*fd, name, flags | O_CLOEXEC);
 
-	for (size_t end = 0; !err && path[end];) {
-		scoped(free_p) char *prefix = NULL;
-
-		end += 1 + strcspn(path + end + 1, "/");
-		prefix = mem_format("%.*s", (int)end, path);
-		err = visit(prefix, owner);
-	}
-	return err;
+	if (below < 0)
+		return -errno;
+	close(*fd);
+	*fd = below;
+	return 0;
 }
 
 /*
- * The cache's owner is that of the last part of its path that exists. The search ends at a symbolic
- * link that is not root's, or a user could point one at a directory in which only root may write.
+ * Goes down by one name, and notes its owner. False if it does not exist, or is a link that a user
+ * could point at a directory of root's. That user is then the owner.
  */
-static int note_owner(const char *path, struct stat *owner)
+static bool descend_safely(int *fd, const char *name, struct stat *owner)
 {
-	struct stat status;
+	struct stat link;
 
-	if (lstat(path, &status) ||
-	    (S_ISLNK(status.st_mode) && !status.st_uid && stat(path, &status)))
-		return -errno;
-	*owner = status;
-	return S_ISLNK(status.st_mode) ? -ELOOP : 0;
+	if (descend(fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW)) {
+		if (owner->st_uid || fstatat(*fd, name, &link, AT_SYMLINK_NOFOLLOW))
+			return false;
+		*owner = link;
+		if (link.st_uid || descend(fd, name, O_PATH))
+			return false;
+	}
+	return fstat(*fd, owner) == 0;
 }
 
-static int make_directory(const char *path, struct stat *unused)
-{
-	return access(path, F_OK) && mkdir(path, S_IRWXU) && errno != EEXIST ? -errno : 0;
-}
-
+/* It goes by descriptors, as a user could replace a part of the path after it has been checked. */
 int fetch_cache_enter(const char *path)
 {
+	scoped(close_p) int fd = open(*path == '/' ? "/" : ".", O_PATH | O_CLOEXEC);
+	scoped(free_p) char *names = mem_strdup(path);
+	char *rest = NULL, *name = strtok_r(names, "/", &rest);
 	struct stat owner = { 0 };
-	int result;
+	int err;
 
-	stat(*path == '/' ? "/" : ".", &owner);
-	for_each_prefix(path, note_owner, &owner);
-	result = owner.st_uid ? sandbox_become(owner.st_uid, owner.st_gid) : 0;
+	fstat(fd, &owner);
+	while (name && descend_safely(&fd, name, &owner))
+		name = strtok_r(NULL, "/", &rest);
+	err = owner.st_uid ? sandbox_become(owner.st_uid, owner.st_gid) : 0;
 	sandbox_drop_rights();
-	result = result ?: for_each_prefix(path, make_directory, NULL);
-	if (result)
-		return result;
-	result = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return result < 0 ? -errno : result;
+	for (; name && !err; name = strtok_r(NULL, "/", &rest))
+		err = mkdirat(fd, name, S_IRWXU) && errno != EEXIST ? -errno
+								    : descend(&fd, name, O_PATH);
+	return err ?: descend(&fd, ".", O_RDONLY | O_DIRECTORY) ?: take_fd(&fd);
 }
 
 static bool is_older_than(struct timespec time, int cache_fd, struct setting setting)
