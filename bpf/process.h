@@ -23,14 +23,37 @@ __noinline __u32 pid_for_agent(__u64 address)
 
 static __always_inline __u32 task_pid(struct task_struct *task)
 {
+	struct pid **pids;
+
 	if (!state.pid_level)
 		return BPF_CORE_READ(task, tgid);
-	return pid_for_agent((__u64)BPF_CORE_READ(task, signal, pids[PIDTYPE_TGID]));
+	pids = (void *)BPF_CORE_READ(task, signal) +
+	       bpf_core_field_offset(struct signal_struct, pids);
+	return pid_for_agent(kernel_word(pids + bpf_core_enum_value(enum pid_type, PIDTYPE_TGID)));
 }
 
 static __always_inline __u32 task_tid(struct task_struct *task)
 {
 	return pid_for_agent((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline bool is_rhel_8(void)
+{
+	return bpf_core_field_exists(struct task_struct_rh, self_exec_id);
+}
+
+/* The flags of a task that runs no user code, or will run no more. Macros are not in BTF. */
+static __always_inline __u32 kernel_only_flags(void)
+{
+	return PF_KTHREAD | PF_EXITING | (is_rhel_8() ? PF_IO_WORKER_RHEL_8 : PF_IO_WORKER);
+}
+
+static __always_inline __u64 task_exec_count(struct task_struct *task)
+{
+	if (is_rhel_8())
+		return BPF_CORE_READ((struct task_struct___rhel_8 *)task, task_struct_rh,
+				     self_exec_id);
+	return BPF_CORE_READ(task, self_exec_id);
 }
 
 /* Another after each fork and exec. */
@@ -39,8 +62,7 @@ static __always_inline __u64 process_identity(struct task_struct *task)
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	__u64 hash = hash_add(config.seed, BPF_CORE_READ(leader, start_time));
 
-	return hash_add(hash, BPF_CORE_READ(leader, self_exec_id) << 32 |
-				      (__u32)BPF_CORE_READ(leader, tgid));
+	return hash_add(hash, task_exec_count(leader) << 32 | (__u32)BPF_CORE_READ(leader, tgid));
 }
 
 static __always_inline bool process_is_followed(struct task_struct *task)

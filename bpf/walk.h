@@ -188,7 +188,7 @@ __noinline int walk_begin(void)
 	if (!s)
 		return STOP_KERNEL_ONLY;
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
-	if (!s->mm || BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING) ||
+	if (!s->mm || BPF_CORE_READ(task, flags) & kernel_only_flags() ||
 	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return STOP_KERNEL_ONLY;
 	if (!registers_load(s, BPF_CORE_READ(task, stack) + state.user_regs_off))

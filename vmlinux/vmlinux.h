@@ -9,6 +9,7 @@
 
 #define PF_EXITING 0x00000004
 #define PF_IO_WORKER 0x00000010
+#define PF_IO_WORKER_RHEL_8 0x20000000 /* where 0x10 marks a thread that runs a virtual CPU */
 #define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
@@ -25,8 +26,7 @@
 #define MAPLE_TYPE_MASK 15
 
 enum pid_type {
-	PIDTYPE_PID,
-	PIDTYPE_TGID
+	PIDTYPE_TGID = 1 /* 3 in RHEL 8 */
 };
 enum bpf_func_id___5_13 {
 	BPF_FUNC_snprintf___5_13
@@ -275,6 +275,15 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 	struct thread_struct thread;
+};
+
+/* RHEL 8 keeps its structures' layouts for ten years, so what was added or widened lies apart. */
+struct task_struct_rh {
+	__u64 self_exec_id;
+};
+
+struct task_struct___rhel_8 {
+	struct task_struct_rh *task_struct_rh;
 };
 
 #pragma clang attribute pop

@@ -23,11 +23,11 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     for item in items:
         is_shared = item.path.parent == Path(__file__).parent and "kernel" in item.fixturenames
         series = item.callspec.params.get("kernel") if is_shared else None
-        if series and series not in USUAL_KERNELS.get(item.path.stem, [oldest]):
+        if series in kernels.SUITES and series not in USUAL_KERNELS.get(item.path.stem, [oldest]):
             item.add_marker(pytest.mark.full)
 
 
-@pytest.fixture(scope="package", params=kernels.SUITES)
+@pytest.fixture(scope="package", params=["chosen"] if kernels.CHOSEN_IMAGE else kernels.SUITES)
 def kernel(request: pytest.FixtureRequest) -> kernels.Kernel:
     return kernels.fetch(request.param)
 

@@ -19,6 +19,8 @@ SUITES = {
     "6.12": "bookworm-backports",
     "newest": "trixie-backports",
 }
+# An image that every x86-64 guest boots in place of those: see docs/development.md.
+CHOSEN_IMAGE = os.environ.get("GUEST_KERNEL")
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stackfold"
 
@@ -63,11 +65,26 @@ class Kernel:
         return images
 
 
+class BareKernel(Kernel):
+    """Just an image, so what a guest needs must be built in."""
+
+    @property
+    def image(self) -> Path:
+        if not self.tree.is_file():
+            raise FetchError(f"GUEST_KERNEL names {self.tree}, which is no kernel image")
+        return self.tree
+
+    def modules(self, names: Iterable[str]) -> dict[str, bytes]:
+        return {}
+
+
 def fetch(series: str, arch: str = "amd64", flavour: str | None = None) -> Kernel:
     """A kernel of a series in SUITES: Debian's cloud flavour, or another such as "arm64-16k".
 
     To get a newer one, remove its directory from the cache.
     """
+    if CHOSEN_IMAGE and arch == "amd64":
+        return BareKernel(Path(CHOSEN_IMAGE))
     tree = CACHE / f"linux-{series}-{flavour or arch}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "lock", "w") as lock:

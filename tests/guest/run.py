@@ -4,7 +4,8 @@
     /usr/bin/python3 tests/guest/run.py --arch arm64 --icount 6.12 'agent -d 1 -- spinner'
 
 The guest has busybox, build/agent (or $AGENT), and those C workloads that the line names.
-For another architecture, the agent is cross-built first.
+For another architecture, the agent is cross-built first. $GUEST_KERNEL names an image that is
+booted in place of Debian's.
 """
 
 import argparse

@@ -5,10 +5,14 @@ import gzip
 import re
 from pathlib import Path
 
+import pytest
+
+from guest import kernels
 from guest.capture import profile_of
 from lib.build import build
 
 
+@pytest.mark.skipif(bool(kernels.CHOSEN_IMAGE), reason="a bare image comes with no modules")
 def test_module(guest):
     script = """
         rmmod pktgen

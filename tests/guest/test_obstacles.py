@@ -212,7 +212,7 @@ class TestRecentKernel:
         checklist = doctor(guest, pretend("4.18.0-348.el8.x86_64") + start)
 
         assert "memlock" in checklist.having("ok")
-        assert checklist.sampler == "perf" and "RHEL 9" in checklist.message("kernel")
+        assert checklist.sampler == "bpf" and "kernel" in checklist.having("ok")
 
     def test_old_release_gets_the_perf_sampler(self, guest):
         cause = fallback(guest, pretend("4.19.128-microsoft-standard"))

@@ -84,12 +84,21 @@ TEST(features_come_with_their_release_or_with_a_backport)
 		{ KERNEL_BPF_MEMORY_IN_CGROUP, "5.4.17-2136.el8uek", "5.14.0-70.13.1.el9_0" },
 		{ KERNEL_BPF_CHECKS_RIGHTS_LATE, "5.18.19", "5.19.0" },
 		{ KERNEL_BPF_CHECKS_RIGHTS_LATE, "5.14.0-162.23.1.el9_1", "5.14.0-284.11.1.el9_2" },
-		{ KERNEL_BPF_RDONLY_CAST, "4.18.0-553.el8_10", "6.2.0" },
-		{ KERNEL_BPF_RDONLY_CAST, "5.14.0-284.30.1.el9_2", "5.14.0-362.24.1.el9_3" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		assert_false(kernel_version_has(of(steps[i].without), steps[i].feature));
 		assert_true(kernel_version_has(of(steps[i].with), steps[i].feature));
 	}
+}
+
+TEST(before_5_10_bpf_knows_only_the_usual_kernel_of_rhel_8)
+{
+	struct kernel_version rhel_8 = of("4.18.0-553.66.1.el8_10.x86_64");
+
+	assert_false(kernel_version_is_unknown_to_bpf(rhel_8, "amd64"));
+	assert_false(kernel_version_is_unknown_to_bpf(of("5.10.0"), "arm64"));
+	assert_true(kernel_version_is_unknown_to_bpf(rhel_8, "arm64"));
+	assert_true(kernel_version_is_unknown_to_bpf(of("4.18.0-553.rt7.342.el8_10"), "amd64"));
+	assert_true(kernel_version_is_unknown_to_bpf(of("5.3.18-150300.59.43-default"), "amd64"));
 }

@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "kernel/bpf_features.h"
 #include "kernel/btf_file.h"
 #include "kernel/environment.h"
 #include "kernel/event.h"
@@ -77,9 +78,7 @@ int diagnose_kernel_version(struct fault *fault)
 
 	if (!v.major)
 		return diagnose_proc(fault);
-	/* RHEL 8 has backports of much that the programs use, but they have never been run there.
-	 */
-	if (kernel_version_is_before(v, 5, 10))
+	if (kernel_version_is_unknown_to_bpf(v, environment_agent_architecture()))
 		return fault_set(-ENOTSUP, fault,
 				 remedy_upgrade_kernel(v.rhel_build ? "5.10 or later, as in RHEL 9"
 								    : "5.10 or later")
@@ -121,6 +120,22 @@ int diagnose_bpf_call(struct fault *fault)
 int diagnose_event_support(struct fault *fault)
 {
 	return diagnose_stand_in(fault) ?: diagnose_call(CALL_PERF_EVENT_OPEN, fault);
+}
+
+int diagnose_bpf_features(struct fault *fault)
+{
+	const char *missing =
+		rights_try_call(CALL_BPF) == CALL_ARRIVES ? bpf_missing_feature() : NULL;
+	struct kernel_version v = kernel_version_running();
+
+	if (!missing)
+		return 0;
+	return fault_set(-ENOTSUP, fault,
+			 remedy_upgrade_kernel(v.rhel_build ? "4.18.0-348 (RHEL 8.5) or later"
+							    : "5.10 or later")
+				 .text,
+			 "Linux %s is too old for the BPF sampler, as it lacks %s", v.text,
+			 missing);
 }
 
 /* kernel.unprivileged_bpf_disabled is no remedy: at 0 too, tracing needs both capabilities. */
@@ -169,7 +184,7 @@ int diagnose_bpf_support(const char *btf_path, bool is_forced, struct fault *fau
 
 	if (!err && !is_forced)
 		err = diagnose_kernel_version(fault);
-	err = err ?: diagnose_bpf_call(fault) ?: diagnose_bpf_rights(fault);
+	err = err ?: diagnose_bpf_call(fault) ?: diagnose_bpf_rights(fault) ?: diagnose_bpf_features(fault);
 	err = err ?: diagnose_event_support(fault) ?: diagnose_lockdown(fault);
 	return err ?: diagnose_btf(btf_path, fault);
 }
@@ -203,9 +218,6 @@ int diagnose_bpf_failure(int err, const char *detail, struct fault *fault)
 	if (err == -ENOMEM)
 		return fault_set(err, fault, "lower a --limit, or raise the cgroup's memory limit",
 				 "the kernel has no memory for the BPF maps");
-	if (kernel_version_is_before(kernel_version_running(), 5, 10) &&
-	    diagnose_kernel_version(fault))
-		return err;
 	return fault_set(
 		err, fault,
 		"check that any --btf FILE is this very kernel's, and see the verifier's log with STACKFOLD_BPF_LOG=1",

@@ -45,6 +45,7 @@ static void parse_rhel_build(const char *release, struct kernel_version *version
 		return;
 	version->rhel_build = strtoul(numbers, &end, 10);
 	version->rhel_update = *end == '.' ? strtoul(end + 1, NULL, 10) : 0;
+	version->is_rhel_realtime = strstr(release, ".rt");
 	while (strchr(".-", release[length - 1]))
 		length--;
 	snprintf(version->text, sizeof(version->text), "%.*s", (int)length, release);
@@ -80,13 +81,20 @@ bool kernel_version_has(struct kernel_version version, enum kernel_feature featu
 	} since[] = {
 		[KERNEL_BPF_MEMORY_IN_CGROUP] = { 5, 11, .rhel_8_build = 348 },	  /* RHEL 8.5 */
 		[KERNEL_BPF_CHECKS_RIGHTS_LATE] = { 5, 19, .rhel_9_build = 284 }, /* RHEL 9.2 */
-		[KERNEL_BPF_RDONLY_CAST] = { 6, 2, .rhel_9_build = 362 },	  /* RHEL 9.3 */
 	};
 	unsigned int backport =
 		version.major == 4 ? since[feature].rhel_8_build : since[feature].rhel_9_build;
 
 	return (backport && version.rhel_build >= backport) ||
 	       !kernel_version_is_before(version, since[feature].major, since[feature].minor);
+}
+
+/* Of RHEL 8, only the usual kernel for x86-64 has been booted. */
+bool kernel_version_is_unknown_to_bpf(struct kernel_version version, const char *architecture)
+{
+	return kernel_version_is_before(version, 5, 10) &&
+	       (!version.rhel_build || version.is_rhel_realtime ||
+		strcmp(architecture, "amd64") != 0);
 }
 
 /*

@@ -17,7 +17,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "kernel/btf_file.h"
-#include "kernel/version.h"
 #include "sampler.skel.h"
 #include "sampler_direct.skel.h"
 #include "workers/probe.h"
@@ -199,7 +198,8 @@ static int open_skeleton(struct program *program, const char *btf_path, bool rea
 	return err ?: bpf_object__open_skeleton(skeleton->skeleton, &options);
 }
 
-static int open_and_load(const struct sampler_settings *settings, bool reads_directly,
+/* *reads_directly says whether it may, and is set to whether it tried to. */
+static int open_and_load(const struct sampler_settings *settings, bool *reads_directly,
 			 struct program **ret)
 {
 	const char *btf_path = settings->btf_path ?: KERNEL_BTF;
@@ -213,15 +213,12 @@ static int open_and_load(const struct sampler_settings *settings, bool reads_dir
 	program->types_path = mem_format("/proc/self/fd/%d", program->types_fd);
 	extracts = kernel && access(program->types_path, R_OK) == 0;
 	program->count_maps[0] = program->count_maps[1] = -1;
-	if (reads_directly) {
-		err = kernel ? direct_reads_new(kernel, &program->direct_reads) : -ENOTSUP;
-		if (err)
-			return err;
-	}
+	*reads_directly =
+		*reads_directly && kernel && direct_reads_new(kernel, &program->direct_reads) == 0;
 	/* With no path, libbpf would search modules for missing types, which needs CAP_SYS_ADMIN.
 	 */
 	program->full.btf_path = extracts ? program->types_path : btf_path;
-	err = open_skeleton(program, program->full.btf_path, reads_directly);
+	err = open_skeleton(program, program->full.btf_path, *reads_directly);
 	if (!err && extracts)
 		err = kernel_types_extract(kernel, bpf_object__btf(program->skeleton->obj),
 					   program->types_fd);
@@ -229,11 +226,11 @@ static int open_and_load(const struct sampler_settings *settings, bool reads_dir
 		return err;
 	configure(program, settings);
 	/* Its entries are large, and few are used. Older kernels insist on making them all. */
-	if (reads_directly)
+	if (*reads_directly) {
 		bpf_map__set_map_flags(program->skeleton->maps.interpreters, BPF_F_NO_PREALLOC);
-	if (reads_directly)
 		program->skeleton->rodata->number_type_id =
 			kernel_types_find(kernel, "timespec64", BTF_KIND_STRUCT);
+	}
 	kernel_types_free(take(kernel));
 	err = load(program);
 	if (!err)
@@ -243,11 +240,10 @@ static int open_and_load(const struct sampler_settings *settings, bool reads_dir
 
 static int load_best(const struct sampler_settings *settings, struct program **ret)
 {
-	if (!settings->btf_path &&
-	    kernel_version_has(kernel_version_running(), KERNEL_BPF_RDONLY_CAST) &&
-	    open_and_load(settings, true, ret) == 0)
-		return 0;
-	return open_and_load(settings, false, ret);
+	bool reads_directly = !settings->btf_path; /* they need the IDs of the kernel's own BTF */
+	int err = open_and_load(settings, &reads_directly, ret);
+
+	return err && reads_directly ? open_and_load(settings, &(bool){ false }, ret) : err;
 }
 
 int program_load(const struct sampler_settings *settings, struct program **ret, struct fault *fault)
