@@ -2,8 +2,8 @@
  * How the kernel's memory is read. A sample reads some hundred fields, and a call of a helper for
  * each is most of its instructions, and keeps their cache misses from overlapping.
  *
- * So the programs are built twice. With DIRECT_READS, for Linux 6.2 and later, a small read is one
- * load, which gives 0 if it faults, as the helper does.
+ * So the programs are built twice. With DIRECT_READS, for Linux 6.2 and RHEL 9.3 on, a small read
+ * is one load, which gives 0 if it faults, as the helper does.
  */
 #pragma once
 

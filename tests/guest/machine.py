@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from guest import initramfs
-from guest.kernels import Kernel
+from guest.kernels import CHOSEN_IMAGE, Kernel
 
 TIMEOUT_S = 180.0
 QEMU = """
@@ -22,6 +22,8 @@ QEMU = """
 """.split()
 # A busy host can starve the guest through the kernel's timer check, which then panics.
 KERNEL_ARGS = "quiet panic=-1 oops=panic no_timer_check".split()
+# The kernel hands init what it does not know as a variable: see `record` in prelude.sh.
+KERNEL_ARGS += [f"SAMPLER={os.environ['SAMPLER']}"] if "SAMPLER" in os.environ else []
 # An arm64 CPU with pointer authentication, by an algorithm that is quick to emulate.
 PAUTH_CPU = "max,pauth-impdef=on,sve=off,sme=off"
 
@@ -97,6 +99,11 @@ class Guest:
         return reply
 
 
+def _topology(cpus: int) -> str:
+    """A kernel that was built without ACPI finds only one CPU in each socket."""
+    return f"{cpus},sockets={cpus}" if CHOSEN_IMAGE else str(cpus)
+
+
 @contextmanager
 def boot(
     kernel: Kernel,
@@ -135,7 +142,7 @@ def boot(
             *QEMU,
             *("-cpu", cpu or board.cpu, "-m", str(memory_mib)),
             *("-accel", "tcg,thread=multi" if parallel else "tcg,thread=single"),
-            *("-smp", str(1 if icount else cpus), "-serial", f"file:{console}"),
+            *("-smp", _topology(1 if icount else cpus), "-serial", f"file:{console}"),
             *("-kernel", str(kernel.image), "-initrd", str(archive)),
             *("-append", " ".join([f"console={board.console}", *KERNEL_ARGS, *kernel_args])),
         ]

@@ -30,5 +30,5 @@ override() {
 
 # record ARGUMENT...: a capture into the files that capture.py reads.
 record() {
-	agent -o out.folded --stats stats.json "$@"
+	agent -o out.folded --stats stats.json ${SAMPLER:+--sampler "$SAMPLER"} "$@"
 }

@@ -6,6 +6,8 @@ from guest.capture import profile_of
 from lib.expect import assert_chains, assert_honest, assert_spinner, assert_whole
 from lib.stock import installed
 
+ENTRIES = ("entry_", "asm_", "page_fault")  # the last before Linux 5.8
+
 
 def test_dynamically_linked_xz_is_whole(guest):
     script = """
@@ -50,7 +52,7 @@ def test_kernel_frames_lie_on_the_whole_user_stack(guest, mode, kernel_function)
     assert_whole(profile)
     assert in_kernel.total > 0.05 * profile.total, str(profile)
     assert {stack.since("main")[:2] for stack in in_kernel.stacks} == {("main", mode)}
-    assert in_kernel.share(lambda s: s.kernel[0].startswith(("entry_", "asm_"))) > 0.9
+    assert in_kernel.share(lambda s: s.kernel[0].startswith(ENTRIES)) > 0.9
 
 
 def test_program_that_ends_before_the_agent_hears_of_it_is_whole(guest):

@@ -40,7 +40,10 @@ def test_kernel_thread_has_kernel_frames_only(guest):
         echo start >/proc/net/pktgen/pgctrl &
         record -F 499 -d 1
     """
-    thread = profile_of(guest.run(script)).where(lambda stack: stack.process == "kpktgend_0")
+    result = guest.run(script)
+    if 'not an ethernet device: "lo"' in guest.console():
+        pytest.skip("this kernel's pktgen cannot use the loopback device")
+    thread = profile_of(result).where(lambda stack: stack.process == "kpktgend_0")
 
     assert thread.share(lambda stack: stack.kernel_only) == 1, str(thread)
     in_module = ("kthread_[k]", "pktgen_thread_worker_[k]")
