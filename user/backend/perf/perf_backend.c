@@ -349,8 +349,11 @@ static void drain(struct backend *backend, bool is_last)
 	perf->state.drain++;
 	tasks_prune(&perf->tasks);
 	perf_cgroups_prune(&perf->cgroup_sets);
-	if (perf->is_running && perf_stream_renew(perf->access.stream))
+	if (perf->is_running && perf_stream_renew(perf->access.stream)) {
+		/* Changes from before the gap, if applied after it, would pass for the latest. */
+		read_stream(backend);
 		on_missed_changes(perf);
+	}
 }
 
 static bool has_deferred_samples(const struct backend *backend)
