@@ -65,7 +65,10 @@ _agent_value() {
 	--format) _agent_words "$(_agent_formats)" ;;
 	--only) _agent_words "$(_agent_languages)" "$(_agent_list_head)" ;;
 	--by) _agent_words "function line file library" ;;
-	--sort) _agent_words "self total name" ;;
+	--sort)
+		_agent_words "self total"
+		[[ $command == top ]] || _agent_words name
+		;;
 	--call-graph) _agent_words "dwarf fp lbr" ;;
 	--sampler) _agent_words "auto bpf perf" ;;
 	--group-by) _agent_words "cgroup process pid thread state none" "$(_agent_list_head)" ;;

@@ -48,7 +48,7 @@ _agent_action() {
 	--format:*) REPLY="($(_agent_formats))" ;;
 	--only:*) REPLY='{_agent_languages}' ;;
 	--by:*) REPLY='(function line file library)' ;;
-	--sort:*) REPLY='(self total name)' ;;
+	--sort:*) [[ $command == top ]] && REPLY='(self total)' || REPLY='(self total name)' ;;
 	--call-graph:*) REPLY='(dwarf fp lbr)' ;;
 	--sampler:*) REPLY='(auto bpf perf)' ;;
 	--group-by:*) REPLY='_values -s , frame cgroup process pid thread state none' ;;

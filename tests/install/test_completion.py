@@ -79,6 +79,7 @@ def test_values_are_offered(offers):
         "agent report --only kernel,py": {"python"},
         "agent diff --by l": {"line", "library"},
         "agent query --sort t": {"total"},
+        "agent top --sort ": {"self", "total"},
         "agent annotate main prod": {"prod.folded"},
         "agent help an": {"annotate"},
         "agent --limit ri": {"ring"},

@@ -14,6 +14,7 @@ static const char help[] =
 	"folded stacks or pprof files. It compares CPU per second where both tell it, and\n"
 	"else shares. Pods are renamed by each deploy, so the cgroup frame is left out\n"
 	"unless --group-by asks for it.\n"
+	"Either may also be perf.data, or any other file that `agent report` reads.\n"
 	"\n"
 	"Two commands that ran to their end are compared by total CPU. The table has only\n"
 	"the changes that are beyond sampling noise, each at the function that explains it.\n"

@@ -20,6 +20,7 @@ const char record_help[] =
 	"       agent --version\n"
 	"\n"
 	"Samples the stacks that are on a CPU, and writes them with their names.\n"
+	"With --wall it samples the threads that wait too.\n"
 	"\n"
 	"Targets, which may be repeated and add up:\n" TARGET_HELP THREAD_HELP
 	"  -- COMMAND...           runs it and follows its descendants; beside another\n"

@@ -10,6 +10,7 @@ static const char help[] =
 	"Reads folded stacks and pprof files, from the agent or from other programs, merges\n"
 	"them, and shows or converts them. - is stdin. With no file, it takes the newest\n"
 	"profile-*.folded here. FILE.json beside folded stacks, from --stats, gives CPU times.\n"
+	"It also reads perf.data, and what perf script, bpftrace, bcc and DTrace print.\n"
 	"\n"
 	"Options:\n" REPORT_HELP TIME_HELP
 	"      --stats FILE        write the accounting of the result, as JSON\n"
