@@ -36,7 +36,6 @@ spec:
             - --host-root=/host
             - --listen=:7070
             - --token-file=/etc/stackfold/token
-            - --query-timeout=3m
             # To push, add these, and a key `push-token` to the Secret:
             # - --push=https://pyroscope.example.com
             # - --push-token-file=/etc/stackfold/push-token

@@ -1,6 +1,6 @@
 /*
- * history_pack FROM TO: packs each hour of a history into another directory, as the daemon would
- * with its default memory, but all of it and without resting.
+ * history_pack FROM TO: packs a history into another directory, as the daemon would with its
+ * default memory, but all of it and without resting. Each 60 intervals are taken for an hour.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "history/pack/packer.h"
 
-#define HOUR_MS 3600000
+#define INTERVALS_IN_HOUR 60
 #define MEMORY_BYTES (16 << 20)
 
 static int pack(int from_fd, int to_fd, const stamp_vec *stamps)
@@ -40,8 +40,7 @@ int main(int argc, char **argv)
 		return log_failure(2, "usage: history_pack FROM TO, which are two directories");
 	vec_for_each(stamp, &all) {
 		vec_push(&hour, *stamp);
-		if (stamp < vec_last(&all) &&
-		    stamp[1].start_ms / HOUR_MS == stamp->start_ms / HOUR_MS)
+		if (stamp < vec_last(&all) && hour.count < INTERVALS_IN_HOUR)
 			continue;
 		if (pack(from_fd, to_fd, &hour))
 			return 1;

@@ -2,13 +2,18 @@
 
 The week is that day's packs seven times, with other dates. The real history is of the mixed host,
 and its daemon's CPU for a sample is also what packing the generated day is compared with.
+Run by itself, this measures only the real history, which needs root.
 """
 
+import argparse
+import calendar
 import json
+import math
 import os
 import re
 import resource
 import subprocess
+import sys
 import time
 import urllib.request
 import zlib
@@ -16,19 +21,26 @@ from pathlib import Path
 
 import zstandard
 
+if not __package__:
+    sys.dont_write_bytecode = True
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
 from bench import bpf, daemon
 from bench.meter import Meter
-from bench.profilers import Daemon, Profiler
+from bench.profilers import Daemon
 from bench.stage import stage
 from bench.workloads import WORKLOADS
-from history import packed
+from history import packed, stored
 from lib.build import AGENT, OUTPUT
 
 DAY_MS = 86_400_000
+INTERVAL_S = 60
+INTERVALS_IN_HOUR = 60
+WARM_UP_S = 30
 MOST_BYTES_FOR_SAMPLE = 15
 MOST_CPU_PERCENT = 10
 LEAST_DAYS = {1 << 30: 7, 4 << 30: 31}
-# Under the unit, two queries share what the daemon leaves. The default time-out is a minute.
+# Under the unit, two queries share what the daemon leaves. Its quota doubles a query's time.
 MOST_QUERY_MB, MOST_QUERY_CPU_S = (512 - 128) // 2, 60
 
 
@@ -49,8 +61,8 @@ def samples_in(history: Path) -> int:
     return sum(cgroup["samples"] for step in steps for cgroup in step["cgroups"])
 
 
-def pack(name: str, loose: Path, packs: Path, missed: list[str]) -> float:
-    """Prints the sizes, and returns the CPU seconds for a sample."""
+def pack(name: str, loose: Path, packs: Path, missed: list[str], spared: float = 0) -> float:
+    """Prints the sizes, and returns the CPU seconds for a sample. `spared` bytes count for each."""
     packs.mkdir()
     cpu_s, samples = cpu_seconds(OUTPUT / "history_pack", loose, packs), samples_in(loose)
     before, after = disk_bytes(loose) / samples, disk_bytes(packs) / samples
@@ -58,7 +70,9 @@ def pack(name: str, loose: Path, packs: Path, missed: list[str]) -> float:
         raise RuntimeError(f"{name}: the packs do not have its {samples} samples")
     print(f"Packing {name}, of {samples} samples, took {cpu_s:.2f} CPU s")
     print(f"  {before:.1f} bytes a sample on disk became {after:.1f}", flush=True)
-    if after > MOST_BYTES_FOR_SAMPLE:
+    if spared:
+        print(f"  Seconds in whole minutes would add about {spared:.1f}: {after + spared:.1f}")
+    if after + spared > MOST_BYTES_FOR_SAMPLE:
         missed.append(f"{name}: more than {MOST_BYTES_FOR_SAMPLE} bytes a sample")
     return cpu_s / samples
 
@@ -134,22 +148,52 @@ def check_page(week: Path, missed: list[str]) -> None:
             missed.append(f"{name} of a week: over {MOST_QUERY_CPU_S} s or {MOST_QUERY_MB} MB")
 
 
-def pack_mixed_host(schedule: daemon.Schedule, missed: list[str]) -> tuple[float, float]:
-    """The CPU seconds for a sample: of the warm daemon, with BPF, and of packing."""
-    ours = Daemon("stackfold", "--interval", schedule.interval_s)
-    with stage([ours]) as (sandbox, directory), bpf.timing_programs():
-        workload = WORKLOADS["mixed"](sandbox, directory)
-        with workload.running(), Meter(ours.home) as meter:
-            ours.launch(workload.cgroup, schedule.frequency_hz)
-            ours.wait_for_sampling()
-            meters: dict[Profiler, Meter] = {ours: meter}
-            edges = daemon.watch(meters, workload, schedule)
-            ours.stop()
-        first, last = edges[min(edges)][ours], edges[max(edges)][ours]
+def copy_intervals(profiler: Daemon, since_s: int, until_s: int) -> Path:
+    """Prints what they are like, so that two daemons' can be compared."""
+    history, copy = profiler.directory / "history", profiler.directory / "chosen"
+    copy.mkdir()
+    for path in history.glob("*.folded.gz"):
+        if since_s <= calendar.timegm(time.strptime(path.name[:15], "%Y%m%dT%H%M%S")) < until_s:
+            (copy / path.name).hardlink_to(path)
+    members = [interval.members for interval in stored.read_all(copy)]
+    sums = {
+        "samples": samples_in(copy),
+        "cgroups": sum(map(len, members)),
+        "stacks": sum(len(member.stacks) for each in members for member in each),
+        "bytes": disk_bytes(copy),
+    }
+    means = ", ".join(f"{total / len(members):.0f} {what}" for what, total in sums.items())
+    print(f"  {profiler.name}: {len(members)} intervals, on average of {means}", flush=True)
+    return copy
+
+
+def check_real_hour(options: argparse.Namespace, missed: list[str]) -> float:
+    """Returns the CPU seconds for a sample of a warm daemon at the default rate, with BPF.
+
+    A second daemon beside it is sped up, and so gathers an hour's samples and intervals sooner.
+    Those are what is packed. They have less time in which programs and their work can change.
+    """
+    rates = [(daemon.FREQUENCY_HZ * each, INTERVAL_S // each) for each in (1, options.speedup)]
+    usual, quick = (Daemon(f"{hz} Hz, {s} s", "--interval", s) for hz, s in rates)
+    schedule = daemon.Schedule(*rates[0], WARM_UP_S, INTERVALS_IN_HOUR // options.speedup)
+    print(f"A real history of the {options.workload} host, by two daemons at once", flush=True)
+    with stage([usual, quick]) as (sandbox, directory), bpf.timing_programs():
+        workload = WORKLOADS[options.workload](sandbox, directory)
+        with workload.running(), Meter(usual.home) as meter:
+            for profiler, (frequency_hz, _) in zip((usual, quick), rates):
+                profiler.launch(workload.cgroup, frequency_hz)
+                profiler.wait_for_sampling()
+            edges = daemon.watch({usual: meter}, workload, schedule)
+            usual.stop()
+            quick.stop()
+        first, last = edges[min(edges)][usual], edges[max(edges)][usual]
         cpu_s = last.process_cpu_s + last.bpf_cpu_s - first.process_cpu_s - first.bpf_cpu_s
-        samples = ours.read("--since", min(edges), "--until", max(edges)).total
-        name = f"{schedule.windows} intervals of the mixed host"
-        return cpu_s / samples, pack(name, ours.directory / "history", directory / "packs", missed)
+        minutes, hour = (copy_intervals(each, min(edges), max(edges)) for each in (usual, quick))
+        daemon_s = cpu_s / samples_in(minutes)
+        print(f"  The first took {cpu_s:.2f} CPU s in those, with BPF")
+        name, spared = "the second's history", math.log2(options.speedup) / 8
+        check_cpu(name, pack(name, hour, directory / "packs", missed, spared), daemon_s, missed)
+    return daemon_s
 
 
 def check_cpu(name: str, packing_s: float, daemon_s: float, missed: list[str]) -> None:
@@ -158,3 +202,30 @@ def check_cpu(name: str, packing_s: float, daemon_s: float, missed: list[str]) -
     print(f"  Packing {name} takes {figures} {daemon_s * 1e6:.0f} µs")
     if percent > MOST_CPU_PERCENT:
         missed.append(f"packing {name}: more than {MOST_CPU_PERCENT}% of the daemon's CPU")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--speedup",
+        type=int,
+        choices=[each for each in range(61) if not each or INTERVAL_S % each == 0],
+        default=20,
+        help="how many times faster the real hour is gathered (20), or 0 to leave it out",
+    )
+    parser.add_argument("--workload", choices=WORKLOADS, default="mixed", help="of that hour")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_options(parser)
+    options = parser.parse_args()
+    if not options.speedup:
+        parser.error("--speedup 0 leaves nothing to measure")
+    missed: list[str] = []
+    check_real_hour(options, missed)
+    print("\n".join(f"MISSED {miss}" for miss in missed) or "All targets are met.")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

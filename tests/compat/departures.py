@@ -31,4 +31,5 @@ class Recorder(record.Recorder):
 
     def _lines(self, tag: str, text: str, is_whole: bool = False) -> list[str]:
         text = text.replace("svg, speedscope or text", "svg or text")  # a list of formats may grow
+        text = text.replace("queries (default 3m)", "queries (default 60s)")  # a week needs it
         return super()._lines(tag, re.sub(r"(?m)^In all\b.*\n", "", text), is_whole)

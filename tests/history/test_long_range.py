@@ -14,6 +14,7 @@ from history.commands import query
 from lib.build import AGENT
 from pages import made_up_history
 from pages.made_up_history import API, DB, START, write_interval
+from pages.served import Served
 
 MEMORY_BYTES = 24 << 20  # for parts of 49,152 nodes
 
@@ -39,11 +40,11 @@ def long(tmp_path_factory):
     return history
 
 
-def limited(history, *arguments, **env):
+def limited(history, *arguments, start=(), **env):
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
 
-    command = [str(word) for word in (AGENT, "query", "--dir", history, *arguments)]
+    command = [str(word) for word in (*start, AGENT, "query", "--dir", history, *arguments)]
     done = subprocess.run(command, capture_output=True, env={"TZ": "UTC", **env}, preexec_fn=limit)
     assert done.returncode == 0, done.stderr
     return done.stdout, done.stderr.decode()
@@ -99,9 +100,31 @@ def test_folded_stacks_and_tables_are_the_same_bytes(long, tmp_path, arguments):
     assert answer(limited) == answer(query)
 
 
-def test_folded_stacks_are_exact_without_a_temporary_file(long):
-    stdout, stderr = limited(long, TMPDIR="/nowhere")
+def test_folded_stacks_are_sorted_in_the_history_if_there_is_no_other_place(long):
+    files = sorted(long.iterdir())
+    assert limited(long, TMPDIR="/nowhere")[0] == query(long)[0]
+    assert sorted(long.iterdir()) == files
+
+
+def test_folded_stacks_are_exact_where_nothing_can_be_written(long):
+    long.chmod(0o500)
+    try:
+        powerless = "setpriv", "--bounding-set=-all", "--inh-caps=-all"
+        stdout, stderr = limited(long, start=powerless, TMPDIR="/nowhere")
+    finally:
+        long.chmod(0o700)
     assert counts(stdout) == counts(query(long)[0]) and "a stack may have one in each" in stderr
+
+
+@pytest.mark.parametrize(
+    "output", ["format=text&callers=1", "format=speedscope", f"format=text&baseline-since={START}"]
+)
+def test_what_needs_the_whole_range_is_refused_with_a_remedy_that_works(long, output):
+    with Served("serve", "--dir", long, "--query-memory", "20M") as served:
+        reply = served.get(f"/api/profile?{output}&since={START + 60}")
+        assert reply.status == 400 and "shorter range" in reply.text and "flame" in reply.text
+        shorter = f"since={START + 60}&until={START + 120}"
+        assert served.get(f"/api/profile?{output}&{shorter}").status == 200
 
 
 def test_pprof_is_exact(long, tmp_path):

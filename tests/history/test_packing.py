@@ -19,7 +19,7 @@ from history.packing import BLOCK_BYTES, FOR_EVER, NR_INTERVALS, ROOM
 from history.packing import bytes_in, contents, files_in, flip, numbers_in, pack, write_hours
 from lib.build import AGENT
 from lib.wait import wait_until
-from pages.made_up_history import START
+from pages.made_up_history import START, write_interval
 from pages.served import Served
 
 QUERIES = [
@@ -100,6 +100,16 @@ def test_seconds_of_a_real_history_are_kept(daemon, cgroup, busy, history, tmp_p
             first = interval.start_ms // 1000
             timed.update({(line.stack, first + at): count for at, count in line.seconds.items()})
     assert timed == stored.timed_sum_of(before[: len(after)]) != {}
+
+
+def test_stranger_with_a_packed_number_is_kept(daemon, cgroup, full):
+    """As when two histories have been copied into one directory."""
+    stranger = write_interval(full, START + 150, {"other": {"server;main": 7}}, seconds=20)
+    stranger.rename(full / stranger.name.replace(f"-{START + 150}.", "-3."))
+    expected = query(full)
+    pack(daemon, cgroup.path, ROOM)
+    assert b"other;server;main " in expected[0]
+    assert query(full) == expected
 
 
 def test_history_that_fits_is_not_packed(daemon, cgroup, loose, full):

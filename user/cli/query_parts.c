@@ -12,6 +12,9 @@
 #define PICTURE_NODES (1 << 20) /* about what a browser can hold */
 /* Of the address space, for each node of a part: its tables as they grow, and the sum's too. */
 #define BYTES_FOR_NODE 512
+/* Likewise for a range that is merged whole. At 1G, what is resident fits in the unit's limit. */
+#define BYTES_FOR_WHOLE_NODE 128
+#define COPIES_FOR_DIFFERENCE 3
 
 enum use {
 	USE_WHOLE,
@@ -37,11 +40,16 @@ static enum use use_of(const struct query_parts *parts)
 					: USE_WHOLE;
 }
 
-static size_t nodes_in_memory(size_t usual)
+static size_t address_space(void)
 {
 	struct rlimit limit;
 
-	return getrlimit(RLIMIT_AS, &limit) ? usual : MIN(usual, limit.rlim_cur / BYTES_FOR_NODE);
+	return getrlimit(RLIMIT_AS, &limit) ? SIZE_MAX : limit.rlim_cur;
+}
+
+static size_t nodes_in_memory(size_t usual)
+{
+	return MIN(usual, address_space() / BYTES_FOR_NODE);
 }
 
 void query_parts_free(struct query_parts *parts)
@@ -66,33 +74,39 @@ int query_parts_filter(const struct query_parts *parts, struct recording *record
 	return view_options_apply_quietly(&parts->options->view, recording);
 }
 
-static const char *temporary_directory(void)
-{
-	return getenv("TMPDIR") ?: "/tmp";
-}
-
-static int log_temporary_failure(int err)
+static int log_sorting_failure(const struct query_parts *parts, int err)
 {
 	return log_failure(
 		err,
-		"cannot sort the stacks through a file in %s: %s; name another directory in TMPDIR",
-		temporary_directory(), strerror(-err));
+		"cannot sort the stacks through a file in %s: %s; free some space, or name another directory in TMPDIR",
+		parts->runs_directory, strerror(-err));
+}
+
+/* Under the unit, and in its container, only the history's directory can be written to. */
+static void open_runs(struct query_parts *parts)
+{
+	const char *temporary = getenv("TMPDIR") ?: "/tmp";
+	int err = folded_runs_open(parts->runs_directory = temporary, &parts->runs);
+
+	if (err &&
+	    folded_runs_open(parts->runs_directory = parts->options->query.directory, &parts->runs))
+		log_warning(
+			"cannot make a file in %s: %s. So the lines are sorted in parts, and a stack may have one in each",
+			temporary, strerror(-err));
 }
 
 static int add_folded(struct query_parts *parts, const struct profile *part)
 {
-	int err = parts->count ? 0 : folded_runs_open(temporary_directory(), &parts->runs);
+	int err;
 
-	if (err)
-		log_warning(
-			"cannot make a file in %s: %s. So the lines are sorted in parts, and a stack may have one in each",
-			temporary_directory(), strerror(-err));
+	if (!parts->count)
+		open_runs(parts);
 	if (!parts->runs) {
 		folded_write(part, parts->results->profile);
 		return 0;
 	}
 	err = folded_runs_add(parts->runs, part);
-	return err ? log_temporary_failure(err) : 0;
+	return err ? log_sorting_failure(parts, err) : 0;
 }
 
 static uint32_t copy_frame(struct profile *to, const struct profile *from, uint32_t frame)
@@ -166,18 +180,34 @@ static void sum_up(struct query_parts *parts, struct recording *last)
 			last->accounting.most_merged);
 }
 
+static int refuse_part(void *context, struct recording *part)
+{
+	return log_failure(
+		-E2BIG,
+		"this output needs all stacks in memory at once, and the range has too many for %zu MiB; choose a shorter range or fewer containers, or ask for a flame graph, which takes any range",
+		address_space() >> 20);
+}
+
+static struct part_taker taker_for(struct query_parts *parts)
+{
+	size_t nr_copies = parts->options->wants_difference ? COPIES_FOR_DIFFERENCE : 1;
+	enum use use = use_of(parts);
+
+	if (use == USE_WHOLE)
+		return (struct part_taker){ address_space() / BYTES_FOR_WHOLE_NODE / nr_copies,
+					    refuse_part };
+	return (struct part_taker){
+		nodes_in_memory(use == USE_PICTURE ? PICTURE_NODES : PART_NODES), take_part, parts
+	};
+}
+
 int query_parts_merge(struct query_parts *parts, const struct history_query *range,
 		      struct recording *ret, struct coverage *coverage)
 {
 	struct merge_settings settings = parts->options->merge;
-	enum use use = use_of(parts);
 	int err;
 
-	if (use != USE_WHOLE)
-		settings.parts = (struct part_taker){
-			nodes_in_memory(use == USE_PICTURE ? PICTURE_NODES : PART_NODES), take_part,
-			parts
-		};
+	settings.parts = taker_for(parts);
 	err = history_merge(range, &settings, ret, coverage);
 	if (!err && !parts->count)
 		regroup(parts->options, ret);
@@ -211,7 +241,7 @@ int query_parts_write(struct query_parts *parts, const struct recording *recordi
 	int err = parts->runs ? folded_runs_write(parts->runs, parts->results->profile) : 0;
 
 	if (err)
-		return log_temporary_failure(err);
+		return log_sorting_failure(parts, err);
 	if (parts->pprof)
 		pprof_stream_finish(parts->pprof, recording);
 	if (use == USE_FOLDED || use == USE_PPROF)

@@ -5,7 +5,7 @@
  * - Folded stacks are sorted through a temporary file, and pprof is written as it comes.
  * - A picture or a call tree gets an abridged sum, and a table of functions its exact rows as well.
  *
- * What none of these serves is merged whole, up to a limit.
+ * What none of these serves is merged whole, and refused if memory is too short for that.
  */
 #pragma once
 
@@ -24,6 +24,7 @@ struct query_parts {
 	uint64_t samples;
 	uint64_t filtered;
 	struct folded_runs *runs;
+	const char *runs_directory;
 	struct pprof_stream *pprof;
 	struct abridger abridger;
 	struct profile *functions; /* it has only frames */
@@ -34,7 +35,8 @@ void query_parts_free(struct query_parts *parts);
 
 /*
  * history_merge(), with the options' root frames. If the stacks have gone to the output, the
- * recording's profile has only their number. Logs why it fails.
+ * recording's profile has only their number. Logs why it fails, which is with -E2BIG
+ * if the range is too long for the output.
  */
 int query_parts_merge(struct query_parts *parts, const struct history_query *range,
 		      struct recording *ret, struct coverage *coverage);

@@ -9,6 +9,9 @@
 #include "workers/worker.h"
 
 #define MIN_QUERY_BYTES (16 << 20)
+/* The flame graph of a busy week takes most of a minute of CPU, and the unit's quota doubles that.
+ */
+#define USUAL_QUERY_MS (180 * MS_PER_S)
 
 #define OPTIONS ((struct serve_options *)context)
 
@@ -53,6 +56,6 @@ static const struct option_spec specs[] = {
 
 struct option_table serve_options_table(struct serve_options *options)
 {
-	options->page = (struct page_settings){ NULL, 60 * MS_PER_S, 1 << 30 };
+	options->page = (struct page_settings){ NULL, USUAL_QUERY_MS, 1 << 30 };
 	return OPTION_TABLE(specs, options);
 }

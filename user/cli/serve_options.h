@@ -6,7 +6,7 @@
 
 #define SERVE_HELP                                                                            \
 	"      --token-file FILE   the page's token (default: made, and printed as a link)\n" \
-	"      --query-timeout D   for each of the page's queries (default 60s)\n"            \
+	"      --query-timeout D   for each of the page's queries (default 3m)\n"             \
 	"      --query-memory SIZE likewise (default 1G)\n"
 
 struct serve_options {

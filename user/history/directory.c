@@ -38,16 +38,17 @@ static struct pack *open_whole_pack(int directory_fd, const struct history_file 
 }
 
 /*
- * Makes spares of the loose intervals that the pack at `position` holds. They follow it. Unless it
- * has just been written, it must prove that, since they may be all that is left of them.
+ * Makes spares of the loose intervals that the pack at `position` holds. They follow it. It must
+ * prove that, since they may be all that is left of them, or another history's with those numbers.
+ * Returns how many.
  */
-static void find_spares(struct history_directory *directory, size_t position, bool is_new)
+static size_t find_spares(struct history_directory *directory, size_t position)
 {
 	kept_file_vec *files = &directory->files;
 	const struct history_file *file = &files->items[position].file;
 	scoped(pack_free_p) struct pack *pack = NULL;
 	size_t end = position + 1, nr_kept = end;
-	bool is_opened = is_new;
+	bool is_opened = false;
 
 	for (; end < files->count && files->items[end].file.stamp.number <= file->last_number;
 	     end++) {
@@ -59,8 +60,7 @@ static void find_spares(struct history_directory *directory, size_t position, bo
 			pack = open_whole_pack(directory->fd, file);
 			is_opened = true;
 		}
-		if (is_held &&
-		    (is_new || (pack && pack_index_find(&pack->index, &each.file.stamp)))) {
+		if (is_held && pack && pack_index_find(&pack->index, &each.file.stamp)) {
 			vec_push(&directory->spares, each);
 			directory->spare_bytes += each.bytes;
 			directory->bytes -= each.bytes;
@@ -72,6 +72,7 @@ static void find_spares(struct history_directory *directory, size_t position, bo
 		memmove(files->items + nr_kept, files->items + end,
 			(files->count - end) * sizeof(*files->items));
 	files->count -= end - nr_kept;
+	return end - nr_kept;
 }
 
 int history_directory_list(struct history_directory *directory)
@@ -95,7 +96,7 @@ int history_directory_list(struct history_directory *directory)
 	}
 	for (size_t i = 0; i < directory->files.count; i++)
 		if (directory->files.items[i].file.nr_packed)
-			find_spares(directory, i, false);
+			find_spares(directory, i);
 	directory->listed_ns = clock_now_ns();
 	directory->may_hold_foreign = true;
 	return 0;
@@ -247,8 +248,7 @@ int history_directory_add_pack(struct history_directory *directory, const struct
 		position++;
 	vec_insert(&directory->files, position, kept);
 	directory->bytes += kept.bytes;
-	find_spares(directory, position, true);
-	return 0;
+	return find_spares(directory, position) ? 0 : -EIO;
 }
 
 static bool is_ours(int directory_fd, const struct history_file *file)

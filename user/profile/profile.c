@@ -1,6 +1,8 @@
 #include "profile/profile.h"
 
+#include "base/hash.h"
 #include "base/text.h"
+#include "profile/prefetch.h"
 
 #define SEVERAL_MAPPINGS UINT32_MAX
 
@@ -276,6 +278,17 @@ uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame)
 	if (branch && !branch->node)
 		branch->node = append_node(profile, parent, frame);
 	return branch ? branch->node : PROFILE_FULL;
+}
+
+void profile_prefetch_child(const struct profile *profile, uint32_t parent, uint32_t frame)
+{
+	const struct map *branches = &profile->branches;
+	uint64_t key = (uint64_t)parent << 32 | frame;
+
+	__builtin_prefetch(profile_node_at(profile, parent + 1));
+	if (branches->nr_slots)
+		__builtin_prefetch(
+			&branches->slots[hash_bytes(&key, sizeof(key)) & (branches->nr_slots - 1)]);
 }
 
 struct profile_links profile_links_new(const struct profile *profile)

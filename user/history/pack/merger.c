@@ -1,7 +1,9 @@
 #include "history/pack/merger.h"
 
+#include "profile/prefetch.h"
+
 /* Lines lie far apart in a block, so the waits for this many are made to overlap. */
-#define BATCH_LINES 16
+#define BATCH_LINES 32
 
 struct name_memo {
 	uint32_t frame; /* plus one; 0 if it is not known */
@@ -69,6 +71,57 @@ static uint32_t find_node(const struct merger *merger, uint32_t node)
 	return found;
 }
 
+/* How far up a stack has been fetched. */
+struct climber {
+	uint32_t node;
+	uint32_t child; /* on the way, or BLOCK_ROOT at the start */
+};
+
+/* Goes up through the nodes that lie together. Returns whether more remain to be fetched. */
+static bool climb(const struct merger *merger, struct climber *climber)
+{
+	const struct profile *profile = merger->target->reader->profile;
+	const struct name_memo *names = merger->pack->name_memos;
+	const struct block_node *nodes = merger->nodes;
+	uint32_t node = climber->node, child = climber->child;
+
+	while (!nodes[node].memo) {
+		if (node == BLOCK_ROOT)
+			return false;
+		__builtin_prefetch(&names[nodes[node].name]);
+		child = node;
+		node = nodes[node].parent;
+		if (node != child - 1) {
+			__builtin_prefetch(&nodes[node]);
+			*climber = (struct climber){ node, child };
+			return true;
+		}
+	}
+	if (child == BLOCK_ROOT)
+		__builtin_prefetch(profile_node_at(profile, nodes[node].memo - 1));
+	else
+		profile_prefetch_child(profile, nodes[node].memo - 1,
+				       names[nodes[child].name].frame - 1);
+	return false;
+}
+
+/* Fetches what find_node() will need. The stacks take turns, so that none waits for the cache. */
+static void prefetch_stacks(const struct merger *merger, const uint32_t *ends, uint32_t count)
+{
+	struct climber climbers[BATCH_LINES];
+
+	for (uint32_t i = 0; i < count; i++)
+		climbers[i] = (struct climber){ ends[i], BLOCK_ROOT };
+	while (count) {
+		uint32_t nr_left = 0;
+
+		for (uint32_t i = 0; i < count; i++)
+			if (climb(merger, &climbers[i]))
+				climbers[nr_left++] = climbers[i];
+		count = nr_left;
+	}
+}
+
 uint64_t pack_merge(struct pack *pack, const struct stored_cgroup *cgroup,
 		    const struct merge_target *target)
 {
@@ -88,6 +141,7 @@ uint64_t pack_merge(struct pack *pack, const struct stored_cgroup *cgroup,
 			__builtin_prefetch(&merger.nodes[ends[i]]);
 			__builtin_prefetch(&merger.nodes[ends[i] - MIN(ends[i], 5)]);
 		}
+		prefetch_stacks(&merger, ends, count);
 		for (uint32_t i = 0; i < count; i++) {
 			uint32_t node = find_node(&merger, ends[i]);
 
