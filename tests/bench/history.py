@@ -19,7 +19,7 @@ if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from bench import seconds as bench_seconds
-from bench import daemon, packs
+from bench import packs
 from bench.packs import cpu_seconds
 from history import stored
 from lib.build import AGENT, OUTPUT
@@ -155,7 +155,7 @@ def measure_packed(day: Path, packed: Path, week: Path, repeats: int) -> list[st
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5, help="runs of each query (5)")
-    parser.add_argument("--minutes", type=int, default=60, help="of the real history (60), or 0")
+    packs.add_options(parser)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir=OUTPUT) as scratch:
@@ -168,10 +168,8 @@ def main() -> int:
         packs.make_week(packed, week)
         missed += measure_packed(day, packed, week, options.repeats)
         packs.check_page(week, missed)
-    if options.minutes:
-        schedule = daemon.Schedule(daemon.FREQUENCY_HZ, 60, 60, options.minutes)
-        daemon_s, real_s = packs.pack_mixed_host(schedule, missed)
-        packs.check_cpu("the real history", real_s, daemon_s, missed)
+    if options.speedup:
+        daemon_s = packs.check_real_hour(options, missed)
         packs.check_cpu("the generated day", generated_s, daemon_s, missed)
     print("\n".join(f"MISSED {miss}" for miss in missed) or "All targets are met.")
     return 1 if missed else 0

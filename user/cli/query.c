@@ -182,5 +182,5 @@ int query_main(int argc, char **argv)
 	ask_daemon(&options, &open);
 	err = (options.wants_timeline ? write_timeline : write_profile)(&options);
 	close_p(&open.fd);
-	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+	return err == -E2BIG ? EXIT_USAGE : err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
