@@ -11,6 +11,7 @@
 #include "naming/recorded_files.h"
 #include "perf_data/perf_data.h"
 #include "profile/frame_text.h"
+#include "workers/recorded_file.h"
 
 static struct stored_table table;
 static struct code_file loaded = { .table = &table };
@@ -45,6 +46,21 @@ const struct code_file *recorded_files_load(struct recorded_files *files, uint64
 {
 	loaded.code_id = code_id;
 	return &loaded;
+}
+
+int recorded_files_open(struct recorded_files *files, uint64_t code_id)
+{
+	return -ENOENT;
+}
+
+bool recorded_is_inode(int fd, uint32_t device, uint64_t inode, uint32_t generation)
+{
+	return inode % 2;
+}
+
+uint64_t recorded_change_ns(const struct stat *status)
+{
+	return 0;
 }
 
 bool recorded_files_read(struct recorded_files *files, uint64_t code_id, uint64_t file_off,

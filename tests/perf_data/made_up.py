@@ -85,9 +85,12 @@ def mapping(
     offset: int = 0,
     build_id: bytes = b"",
     inode: int = 0,
+    minor: int = 0,
     mode: int = USER,
 ) -> bytes:
-    identity = struct.pack("<I20s", len(build_id), build_id) if build_id else words(0, inode, 0)
+    identity = (
+        struct.pack("<I20s", len(build_id), build_id) if build_id else words(minor << 32, inode, 0)
+    )
     body = struct.pack("<II3Q", pid, pid, start, size, offset) + identity + words(5) + string(path)
     return change(10, body, ms, mode | bool(build_id) << 14)
 

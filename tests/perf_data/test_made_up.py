@@ -70,6 +70,23 @@ def test_child_whose_exec_was_lost_gives_up_its_parents_names():
     }
 
 
+def test_child_whose_exec_was_cut_off_gives_up_its_parents_names():
+    later = m.sample(6, 5, [0x90000]), m.sample(6, 6, [0x10001])
+    data = m.as_pipe(*SHOP, m.fork(5, 6, 3), *later, m.name(6, "cart", 4))
+    assert stacks(data[:-9]) == {"[unknown];[unknown]": 2}
+
+
+def test_process_keeps_its_names_after_a_loss_only_if_it_still_runs_in_its_code():
+    inside, outside = ((lambda ms, at=at: m.sample(5, ms, [at])) for at in (0x10001, 0x90000))
+    after_exec = m.as_file(*SHOP, inside(3), m.lost(9, 4), outside(5), inside(6))
+    assert stacks(after_exec) == {"shop;shop+0x1": 1, "[unknown];[unknown]": 2}
+    assert "names may be wrong" in read(written(after_exec)).stderr
+    same = m.as_file(*SHOP, m.lost(9, 4), inside(5), outside(6), inside(7))
+    assert stacks(same) == {"shop;shop+0x1": 2, "shop;[unknown]": 1}
+    successor = m.as_file(*SHOP, m.exit_of(5, 3), m.lost(9, 4), inside(5))
+    assert stacks(successor) == {"[unknown];[unknown]": 1}
+
+
 @pytest.mark.parametrize(
     "records, lost",
     [
@@ -169,6 +186,20 @@ def test_path_with_two_build_ids_or_two_inodes_lends_no_names():
     assert is_named(entries=own)
     assert not is_named(entries=own + other)
     assert not is_named(m.mapping(6, 0x10000, program, 4, inode=2), entries=own)
+    # Two containers of one image, and then of two.
+    assert is_named(m.mapping(6, 0x10000, program, 4, inode=1, minor=9), entries=own)
+    assert not is_named(m.mapping(6, 0x10000, program, 4, inode=2, minor=9), entries=own)
+
+
+def test_build_id_of_a_file_that_was_not_the_mapped_one_is_not_used():
+    """As when a container with its own file at that path had gone before perf ended."""
+    program = build("spinner.c")
+    mapped = m.mapping(5, 0x10000, program, 2, inode=program.stat().st_ino + 1)
+    features = {m.BUILD_ID: m.build_id_entry(program, build_id(program))}
+    # By its times it is from an earlier boot, so that only its own mtime dates it.
+    data = m.as_file(mapped, m.sample(5, 10**10, [0x11100]), features=features)
+    profile, stderr = read(written(data))
+    assert profile.stacks[0].frames == ("spinner+0x1100",) and "from another file" in stderr
 
 
 def test_perf_map_of_another_machine_is_used_only_when_given_and_where_it_is_sure():

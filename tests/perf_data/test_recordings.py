@@ -90,7 +90,11 @@ def test_diff_and_annotate_read_it(dwarf):
     assert re.search(r"\d+%.*burn\(rounds\)", reports.run("annotate", "spin", dwarf).text)
 
 
-def test_file_that_is_cut_short_gives_what_it_has(dwarf):
+def test_file_that_is_cut_short_gives_what_it_has():
+    """On one CPU, or the mappings might be in the ring that perf wrote last."""
+    cpu = min(os.sched_getaffinity(0))
+    options = *CLOCK, *DWARF, "-m", "2048", "--no-buildid-cache"
+    dwarf = record(*options, spinner(), 0.2, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
     Path("cut").write_bytes(dwarf.read_bytes()[: dwarf.stat().st_size // 2])
     profile, stderr = read("cut")
     assert "cut short" in stderr
@@ -169,11 +173,72 @@ def test_program_that_is_replaced_while_perf_runs_lends_no_names(option, replace
     program = own_copy(spinner())
     other = elf.decoy(spinner("-Wl,--build-id=0x1234567890"), Path("other").resolve())
     line = f"{program} 0.1; {replace} {other} {program}; sleep 0.1"
-    if replace == "mv":  # it then keeps its times, and only a second mapping shows the change
-        line += f"; ln -s {program} second; ./second 0.05"
-    profile = read(record(*CLOCK, option, "sh", "-c", line)).profile
+    profile, stderr = read(record(*CLOCK, option, "sh", "-c", line))
     first_run = profile.where(lambda stack: stack.roots == ("spinner",))
-    assert first_run.total > 100 and "decoy" not in user_names(first_run)
+    assert first_run.total > 100
+    # An overwrite is known only by its time, which a slow perf blurs.
+    is_warned = replace == "cp" and f"names may be wrong for {program}" in stderr
+    assert "decoy" not in user_names(first_run) or is_warned
+
+
+@full
+@pytest.mark.parametrize("again", [False, True])
+def test_build_that_perf_kept_in_place_of_the_one_that_ran_lends_no_names(again):
+    program = own_copy(spinner())
+    other = elf.decoy(spinner("-Wl,--build-id=0x" + "12" * 20), Path("other").resolve())
+    line = f"{program} 0.1; rm {program}; cp {other} {program}; sleep 0.1"
+    data = record(*CLOCK, "-k", "monotonic", "sh", "-c", f"{line}; {spinner()} 0.05")
+    if again:
+        program.unlink()
+    profile, stderr = read(data)
+    assert "decoy" not in user_names(profile) and "from another file" in stderr
+
+
+@full
+def test_same_build_that_is_installed_again_afterwards_keeps_its_names():
+    program = own_copy(spinner())
+    data = record(*CLOCK, program, 0.05)
+    time.sleep(0.03)
+    Path(shutil.copy(program, "new")).rename(program)
+    profile, stderr = read(data)
+    assert "spin" in user_names(profile) and "warning" not in stderr
+
+
+@full
+@pytest.mark.parametrize("is_piped", [False, True])
+def test_copy_with_no_build_ids_does_not_silently_take_an_overwritten_file(is_piped):
+    program = own_copy(spinner())
+    other = elf.decoy(program, Path("other").resolve())
+    data = record(*CLOCK, "--no-buildid", program, 2)
+    program.write_bytes(other.read_bytes())
+    time.sleep(2.1)
+    copy = shutil.copy(data, "copy")
+    profile, stderr = read("-", input=data.read_bytes()) if is_piped else read(copy)
+    assert "decoy" not in user_names(profile) or f"names may be wrong for {program}" in stderr
+
+
+@full
+def test_live_pipe_of_a_new_program_has_names_and_no_warning():
+    program = own_copy(spinner())
+    perf = " ".join([*RECORD, *CLOCK, *DWARF, f"-m 2048 -o - {program} 0.2"])
+    line = f"(sleep 0.1; {perf}) | {AGENT} report - --format folded"
+    done = subprocess.run(line, shell=True, capture_output=True, check=True)
+    assert not done.stderr
+    assert_chains(parse(done.stdout, roots=1), HEAVY, LIGHT)
+
+
+@full
+@pytest.mark.parametrize(
+    "events, shown", [("page-faults,cpu-clock", "cpu-clock"), ("page-faults,minor-faults", "minor")]
+)
+def test_text_of_perf_script_shows_the_same_event(events, shown):
+    data = record("-e", events, "-c", 50000 if shown == "cpu-clock" else 1, "-g", spinner(), 0.05)
+    ours = read(data).profile
+    assert ours.stats["event"].startswith(shown)
+    for options in (), ("--header",):
+        Path("text").write_text(output_of("perf", "script", "--no-inline", *options))
+        theirs = read("text").profile
+        assert (theirs.stats["event"], theirs.total) == (ours.stats["event"], ours.total)
 
 
 @full

@@ -244,6 +244,15 @@ static int open_place(const struct recorded_files *files, uint64_t code_id, uint
 	return recorded_file_open(&location, places.items[place], &(struct stat){ 0 });
 }
 
+int recorded_files_open(struct recorded_files *files, uint64_t code_id)
+{
+	const struct code_file *file = recorded_files_load(files, code_id);
+
+	return file && file->life.trouble != TROUBLE_NOT_AS_RECORDED
+		       ? open_place(files, code_id, entry_of(files, code_id)->place)
+		       : -ENOENT;
+}
+
 bool recorded_files_read(struct recorded_files *files, uint64_t code_id, uint64_t file_off,
 			 void *to, size_t size)
 {

@@ -47,6 +47,9 @@ uint64_t recorded_files_add(struct recorded_files *files, const struct recorded_
  */
 const struct code_file *recorded_files_load(struct recorded_files *files, uint64_t code_id);
 
+/* Loads it likewise, and returns a descriptor of the file that serves, or a negative errno. */
+int recorded_files_open(struct recorded_files *files, uint64_t code_id);
+
 /* Copies bytes from a file that has been loaded. False if it cannot. */
 bool recorded_files_read(struct recorded_files *files, uint64_t code_id, uint64_t file_off,
 			 void *to, size_t size);

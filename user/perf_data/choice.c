@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "format/perf_event_order.h"
 #include "profile/profile.h"
 
 #define SAMPLES "samples"
@@ -89,14 +90,26 @@ static bool choose_by_name(struct choice *choice, struct word wanted, bool is_pl
 	return is_found;
 }
 
-/* The first that takes samples, with its twin on the other cores of a hybrid processor. */
+static bool comes_before(const struct recorded_event *event, const struct recorded_event *other)
+{
+	struct word word = plain_name(event), other_word = plain_name(other);
+	scoped(free_p) char *name = mem_format("%.*s", word.length, word.text);
+	scoped(free_p) char *other_name = mem_format("%.*s", other_word.length, other_word.text);
+
+	return (COMPARE(is_software(&event->attr, PERF_COUNT_SW_DUMMY),
+			is_software(&other->attr, PERF_COUNT_SW_DUMMY))
+			?: perf_event_compare(name, other_name)
+			?: strcmp(event->name, other->name)) < 0;
+}
+
+/* With its twin on the other cores of a hybrid processor. */
 static void choose_first(struct choice *choice)
 {
 	const struct recorded_event *first = choice->header->events.items;
 
-	while (is_software(&first->attr, PERF_COUNT_SW_DUMMY) &&
-	       first < vec_last(&choice->header->events))
-		first++;
+	vec_for_each(event, &choice->header->events)
+		if (comes_before(event, first))
+			first = event;
 	if (text_after(first->name, "cpu_") && strchr(first->name, '/'))
 		choose_by_name(choice, plain_name(first), true);
 	else

@@ -8,6 +8,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "code/code_file.h"
+#include "perf_data/dates.h"
 #include "runtime/jit_map.h"
 #include "workload/process.h"
 
@@ -82,16 +83,14 @@ static bool shares_its_pid(const struct generated_code *code,
 static bool is_of_its_time(const struct header *header, const struct generating_process *process,
 			   const struct statx *map)
 {
-	uint64_t began_ns = header_latest_wall_ns(header, process->began_ns);
-	uint64_t end_ns = header_latest_wall_ns(header, header->last_ns) + CLOCK_SLACK_NS;
+	uint64_t began_ns = dates_latest_ns(header, process->began_ns);
+	uint64_t end_ns = dates_latest_ns(header, header->last_ns) + CLOCK_SLACK_NS;
 	uint64_t written_ns = file_time_ns(map->stx_mtime);
 	struct process now;
 
-	/* perf may write on for long after its last record, but begins soon after it makes the
-	 * file. */
-	if (header->created_wall_ns && !header->clock_wall_ns)
-		began_ns = MIN(began_ns, header->created_wall_ns + process->began_ns -
-						 MIN(process->began_ns, header->first_ns));
+	/* perf may write on for long after its last record. */
+	if (dates_are_close(header))
+		began_ns = dates_earliest_ns(header, process->began_ns);
 	if (process->exited_ns || process_read((pid_t)process->pid, &now))
 		return written_ns + CLOCK_SLACK_NS >= began_ns && written_ns <= end_ns;
 	/* It still runs, and may have written the map afterwards, as Java does when it is asked. */

@@ -3,12 +3,10 @@
 #include <inttypes.h>
 #include <sys/utsname.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "kernel/event.h"
 
 #define MISC_BUILD_ID_HAS_SIZE (1 << 15)
-#define MAX_DRIFT_SHARE 1000 /* perf's clock and the raw one part by less than one in so many */
 
 struct event_id {
 	uint64_t id;
@@ -227,31 +225,4 @@ bool header_may_be_local(const struct header *header)
 	struct utsname own;
 
 	return !header->host[0] || (uname(&own) == 0 && strcmp(own.nodename, header->host) == 0);
-}
-
-/*
- * perf's clock counts from the boot. A recording from an earlier boot is older than this says, so
- * the bound holds either way.
- */
-static uint64_t latest_by_boot_ns(const struct header *header, uint64_t time_ns)
-{
-	struct timespec up;
-
-	if (!time_ns || !header->events.count || header->events.items->attr.use_clockid ||
-	    clock_gettime(CLOCK_MONOTONIC_RAW, &up) || time_ns > clock_ns_of(up))
-		return NEVER;
-	return clock_wall_ns() - (clock_ns_of(up) - time_ns) + time_ns / MAX_DRIFT_SHARE + NS_PER_S;
-}
-
-uint64_t header_latest_wall_ns(const struct header *header, uint64_t time_ns)
-{
-	uint64_t end_ns = header->written_wall_ns ?: clock_wall_ns();
-	uint64_t before_end_ns;
-
-	time_ns = time_ns ?: header->first_ns; /* perf gives none to what was there before */
-	if (header->clock_wall_ns && time_ns)
-		return header->clock_wall_ns + (time_ns - header->clock_ns);
-	before_end_ns = time_ns && time_ns < header->last_ns ? header->last_ns - time_ns : 0;
-	return MIN(end_ns + clock_tick_ns() - MIN(before_end_ns, end_ns),
-		   latest_by_boot_ns(header, time_ns));
 }

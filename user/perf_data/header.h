@@ -5,7 +5,6 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
@@ -48,10 +47,10 @@ struct header {
 	char host[72], release[72], machine[24]; /* as from uname(); empty if unknown */
 	/* The times of the first and last record, as far as is known yet; 0 if none is. */
 	uint64_t first_ns, last_ns;
-	uint64_t clock_ns,
-		clock_wall_ns;	  /* one moment by both clocks, from `perf record -k`; or 0 */
+	/* One moment by both clocks, from `perf record -k`; or 0. */
+	uint64_t clock_ns, clock_wall_ns;
 	uint64_t written_wall_ns; /* the file's mtime; 0 for a pipe */
-	uint64_t created_wall_ns; /* 0 if unknown */
+	uint64_t created_wall_ns; /* the file's birth, or for a pipe the agent's; or 0 */
 	bool has_trace;		  /* of the processor, as Intel PT's */
 	bool has_counts;	  /* from `perf stat record` */
 	bool has_more_files;	  /* from `perf record --threads` */
@@ -80,14 +79,3 @@ struct build_id build_id_from(const uint8_t *bytes, size_t size);
 
 /* Whether nothing says that it is from another machine. */
 bool header_may_be_local(const struct header *header);
-
-/*
- * When a record of that time was made at the latest, by the wall clock. It is exact if the
- * recording has the wall clock, and close if the file has not been copied since.
- */
-uint64_t header_latest_wall_ns(const struct header *header, uint64_t time_ns);
-
-static inline uint64_t file_time_ns(struct statx_timestamp time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}

@@ -1,11 +1,12 @@
 #include "perf_data/mapped_files.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "perf_data/dates.h"
 #include "workers/recorded_file.h"
 
 #define MAX_LISTED_FILES 4
@@ -24,7 +25,8 @@ struct mapped_file {
 	uint64_t first_mapped_ns;
 	uint64_t code_id; /* 0 until it is needed */
 	bool has_build_id;
-	bool was_replaced;
+	bool shares_path; /* with another file, from which perf may have taken the path's build ID
+			   */
 };
 _Static_assert(sizeof(struct mapped_key) == 64, "no padding");
 
@@ -60,18 +62,34 @@ static const char *path_of(const struct mapped_files *files, const struct mapped
 	return string_pool_get(&files->paths, file->key.path);
 }
 
-/* The header's build IDs are those of the files that were at the paths when perf had finished. */
-static void note_replacement(struct mapped_files *files, struct mapped_file *old,
-			     const struct mapped_file *new)
+static void doubt_build_id(struct mapped_files *files, struct mapped_file *file)
 {
-	/* A mapping that perf has read from /proc has no generation. */
-	if (old->key.build_id.text[0] || old->key.device != new->key.device ||
-	    (old->key.inode == new->key.inode && (!old->key.generation || !new->key.generation)))
+	if (file->key.build_id.text[0])
 		return;
-	old->was_replaced = true;
-	if (old->code_id && old->has_build_id)
-		recorded_files_disown(files->recorded, old->code_id);
-	old->has_build_id = false;
+	file->shares_path = true;
+	if (file->code_id && file->has_build_id)
+		recorded_files_disown(files->recorded, file->code_id);
+	file->has_build_id = false;
+}
+
+/*
+ * The header's build IDs are those of the files that were at the paths when perf had finished. That
+ * is the later of two on one device, and either of two on different ones, as in containers.
+ */
+static void note_same_path(struct mapped_files *files, struct mapped_file *old,
+			   struct mapped_file *new)
+{
+	/* What perf has read from /proc has no generation, and may have an overlay's numbers. */
+	bool is_same_inode = (uint32_t)old->key.inode == (uint32_t) new->key.inode;
+	bool is_elsewhere = old->key.device != new->key.device;
+
+	if (is_same_inode && (is_elsewhere || !old->key.generation || !new->key.generation)) {
+		new->shares_path = old->shares_path;
+		return;
+	}
+	doubt_build_id(files, old);
+	if (is_elsewhere)
+		doubt_build_id(files, new);
 }
 
 uint32_t mapped_files_add(struct mapped_files *files, const struct recorded_mapping *mapping,
@@ -94,31 +112,61 @@ uint32_t mapped_files_add(struct mapped_files *files, const struct recorded_mapp
 	if (key.path == files->latest.count)
 		vec_push(&files->latest, index);
 	else
-		note_replacement(files, map_at(&files->files, files->latest.items[key.path]), file);
+		note_same_path(files, map_at(&files->files, files->latest.items[key.path]), file);
 	files->latest.items[key.path] = index;
 	return index < MAX_MAPPED_FILES ? index + 1 : 0;
 }
 
-/* As when it was built again while perf ran. Only the machine that recorded can tell. */
-static bool changed_while_recording(const struct mapped_files *files,
-				    const struct mapped_file *file)
+static bool changed_while_recording(const struct header *header, const struct mapped_file *file,
+				    const struct statx *status)
+{
+	uint64_t changed_ns = MAX(file_time_ns(status->stx_mtime), file_birth_ns(status));
+
+	return changed_ns > dates_latest_ns(header, file->first_mapped_ns) &&
+	       changed_ns < dates_latest_ns(header, header->last_ns) - clock_tick_ns();
+}
+
+static bool read_status(int fd, struct statx *ret)
+{
+	return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, ret) == 0;
+}
+
+static bool is_mapped_inode(const struct mapped_file *file, int fd)
+{
+	return recorded_is_inode(fd, file->key.device, file->key.inode, file->key.generation);
+}
+
+/*
+ * Whether the header's build ID may be that of a file which took this one's place while perf ran,
+ * or which hid behind it while its container was there. Only the machine that recorded can tell.
+ */
+static bool has_build_id_of_another(struct mapped_files *files, const struct mapped_file *file)
 {
 	const struct header *header = files->header;
-	struct statx status;
-	uint64_t changed_ns;
+	scoped(close_p) int at_path = -1, found = -1;
+	struct statx status, found_status;
+	bool is_there;
 
-	if (!header->written_wall_ns || !header_may_be_local(header) ||
-	    statx(AT_FDCWD, path_of(files, file), 0, STATX_MTIME | STATX_BTIME, &status))
+	if (!file->key.inode || !header_may_be_local(header))
 		return false;
-	changed_ns = MAX(file_time_ns(status.stx_mtime),
-			 status.stx_mask & STATX_BTIME ? file_time_ns(status.stx_btime) : 0);
-	return changed_ns > header_latest_wall_ns(header, file->first_mapped_ns) &&
-	       changed_ns < header_latest_wall_ns(header, header->last_ns) - clock_tick_ns();
+	at_path = io_open_regular(path_of(files, file));
+	is_there = read_status(at_path, &status);
+	if (is_there && changed_while_recording(header, file, &status))
+		return true;
+	if (is_there && is_mapped_inode(file, at_path))
+		return false;
+	found = recorded_files_open(files->recorded, file->code_id);
+	if (!read_status(found, &found_status) || is_mapped_inode(file, found))
+		return false;
+	if (is_there && found_status.stx_ino == status.stx_ino)
+		return file_birth_ns(&status) < dates_latest_ns(header, header->last_ns);
+	/* What perf keeps in ~/.debug is a link to the file that it saw, if it can be. */
+	return changed_while_recording(header, file, &found_status);
 }
 
 static struct build_id build_id_of(const struct mapped_files *files, const struct mapped_file *file)
 {
-	if (file->key.build_id.text[0] || file->was_replaced)
+	if (file->key.build_id.text[0] || file->shares_path)
 		return file->key.build_id;
 	return header_build_id(files->header,
 			       file->key.is_32_bit_vdso ? "[vdso32]" : path_of(files, file));
@@ -141,19 +189,12 @@ void mapped_files_take_own_vdso(struct mapped_files *files, uint32_t number)
 		files->recorded, &(struct recorded_file){ RECORDED_VDSO, "", .is_own_vdso = true });
 }
 
-uint64_t mapped_files_code_id(struct mapped_files *files, uint32_t number)
+static void add_recorded_file(struct mapped_files *files, struct mapped_file *file,
+			      struct build_id id)
 {
-	struct mapped_file *file = map_at(&files->files, number - 1);
-	scoped(free_p) char *path = NULL;
+	scoped(free_p) char *path = mem_strdup(path_of(files, file));
 	struct recorded_file wanted;
-	struct build_id id;
 
-	if (file->code_id)
-		return file->code_id;
-	id = build_id_of(files, file);
-	if (id.text[0] && !file->key.build_id.text[0] && changed_while_recording(files, file))
-		id.text[0] = '\0';
-	path = mem_strdup(path_of(files, file));
 	if (text_ends_with(path, DELETED))
 		path[strlen(path) - strlen(DELETED)] = '\0';
 	wanted = (struct recorded_file){ path, id.text };
@@ -162,33 +203,86 @@ uint64_t mapped_files_code_id(struct mapped_files *files, uint32_t number)
 		wanted.inode = file->key.inode;
 		wanted.device = file->key.device;
 		wanted.generation = file->key.generation;
-		wanted.unchanged_since_ns =
-			header_latest_wall_ns(files->header, file->first_mapped_ns);
+		wanted.unchanged_since_ns = dates_latest_ns(files->header, file->first_mapped_ns);
 	}
 	file->code_id = recorded_files_add(files->recorded, &wanted);
+}
+
+uint64_t mapped_files_code_id(struct mapped_files *files, uint32_t number)
+{
+	struct mapped_file *file = map_at(&files->files, number - 1);
+
+	if (file->code_id)
+		return file->code_id;
+	add_recorded_file(files, file, build_id_of(files, file));
+	if (file->has_build_id && !file->key.build_id.text[0] &&
+	    has_build_id_of_another(files, file)) {
+		file->shares_path = true;
+		add_recorded_file(files, file, (struct build_id){ "" });
+	}
 	return file->code_id;
 }
 
+enum problem {
+	PROBLEM_NONE,
+	PROBLEM_NOT_FOUND,
+	PROBLEM_NO_BUILD_ID,
+	PROBLEM_SHARED_PATH,
+	PROBLEM_UNSURE,
+	NR_PROBLEMS
+};
+
+/* Whether it was last written at a time that cannot be told from when it was mapped. */
+static bool may_be_overwritten(const struct mapped_files *files, const struct mapped_file *file)
+{
+	const struct header *header = files->header;
+	uint64_t changed_ns;
+	struct stat status;
+
+	if (file->key.build_id.text[0] || !file->key.inode || !header_may_be_local(header) ||
+	    stat(path_of(files, file), &status))
+		return false;
+	changed_ns = recorded_change_ns(&status);
+	if (changed_ns <= dates_earliest_ns(header, file->first_mapped_ns))
+		return false;
+	return !file->has_build_id ||
+	       (dates_are_close(header) &&
+		changed_ns < dates_latest_ns(header, header->last_ns) - clock_tick_ns());
+}
+
+static enum problem problem_of(const struct mapped_files *files, const struct mapped_file *file)
+{
+	const struct code_file *code =
+		code_files_find(recorded_files_code(files->recorded), file->code_id);
+
+	if (!code)
+		return PROBLEM_NONE;
+	if (code->life.trouble != TROUBLE_NOT_AS_RECORDED)
+		return may_be_overwritten(files, file) ? PROBLEM_UNSURE : PROBLEM_NONE;
+	if (file->has_build_id)
+		return PROBLEM_NOT_FOUND;
+	return file->shares_path && header_build_id(files->header, path_of(files, file)).text[0]
+		       ? PROBLEM_SHARED_PATH
+		       : PROBLEM_NO_BUILD_ID;
+}
+
 /* "a, b and 3 more", or empty. The caller frees it. */
-static char *list_missing(const struct mapped_files *files, bool with_build_id)
+static char *list_files(const struct mapped_files *files, enum problem problem)
 {
 	scoped(free_p) bool *is_listed = mem_zalloc(files->latest.count + 1);
 	scoped(free_p) char *list = mem_strdup("");
 	size_t count = 0;
 
 	map_for_each(const struct mapped_file, file, &files->files) {
-		const struct code_file *code =
-			code_files_find(recorded_files_code(files->recorded), file->code_id);
 		scoped(free_p) char *so_far = NULL;
 
-		if (!code || code->life.trouble != TROUBLE_NOT_AS_RECORDED ||
-		    file->has_build_id != with_build_id || is_listed[file->key.path])
+		if (is_listed[file->key.path] || problem_of(files, file) != problem)
 			continue;
 		is_listed[file->key.path] = true;
 		if (count++ >= MAX_LISTED_FILES)
 			continue;
 		so_far = list;
-		list = mem_format("%s%s%s", so_far, *so_far ? ", " : "", code->path);
+		list = mem_format("%s%s%s", so_far, *so_far ? ", " : "", path_of(files, file));
 	}
 	return count > MAX_LISTED_FILES
 		       ? mem_format("%s and %zu more", list, count - MAX_LISTED_FILES)
@@ -197,15 +291,24 @@ static char *list_missing(const struct mapped_files *files, bool with_build_id)
 
 void mapped_files_warn(const struct mapped_files *files, const char *name)
 {
-	scoped(free_p) char *known = list_missing(files, true);
-	scoped(free_p) char *unknown = list_missing(files, false);
+	static const struct {
+		const char *before, *after;
+	} texts[] = {
+		[PROBLEM_NOT_FOUND] = { "no names for",
+					"no file here has the build ID; unpack what `perf archive` makes into ~/.debug, or give --debug-dir or --debuginfod" },
+		[PROBLEM_NO_BUILD_ID] = { "no names for",
+					  "no build ID was recorded and the same file is not here; record with --buildid-mmap" },
+		[PROBLEM_SHARED_PATH] = { "no names for",
+					  "perf may have taken the build ID from another file at that path; record with --buildid-mmap" },
+		[PROBLEM_UNSURE] = { "names may be wrong for",
+				     "it may have been overwritten after it was mapped; record with --buildid-mmap" },
+	};
 
-	if (*known)
-		log_warning(
-			"%s: no names for %s, as no file here has the build ID; unpack what `perf archive` makes into ~/.debug, or give --debug-dir or --debuginfod",
-			name, known);
-	if (*unknown)
-		log_warning(
-			"%s: no names for %s, as no build ID was recorded and the same file is not here; record with --buildid-mmap",
-			name, unknown);
+	for (enum problem problem = PROBLEM_NONE + 1; problem < NR_PROBLEMS; problem++) {
+		scoped(free_p) char *list = list_files(files, problem);
+
+		if (*list)
+			log_warning("%s: %s %s, as %s", name, texts[problem].before, list,
+				    texts[problem].after);
+	}
 }

@@ -38,5 +38,5 @@ void mapped_files_take_own_vdso(struct mapped_files *files, uint32_t number);
 /* Ask once a sample needs it: in a pipe, a build ID comes later than the mapping. */
 uint64_t mapped_files_code_id(struct mapped_files *files, uint32_t number);
 
-/* After their frames have been named: logs which were not found, and how to supply them. */
+/* After their frames have been named: logs which lack names or may have wrong ones. */
 void mapped_files_warn(const struct mapped_files *files, const char *name);

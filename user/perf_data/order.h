@@ -14,9 +14,9 @@ struct order {
 	/* Returns zero, or a negative errno that ends the reading. The item is freed afterwards. */
 	int (*deliver)(void *context, void *item);
 	void *context;
+	size_t bytes; /* that wait */
 	/* Private. */
 	VEC(struct waiting_item) waiting;
-	size_t bytes;
 	uint64_t nr_added;
 	uint64_t newest_ns;
 	uint64_t newest_of_last_round_ns;

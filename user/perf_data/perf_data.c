@@ -1,8 +1,8 @@
 #include "perf_data/perf_data.h"
 
-#include "perf_data/choice.h"
 #include <signal.h>
 
+#include "perf_data/choice.h"
 #include "perf_data/order.h"
 #include "perf_data/replay.h"
 
@@ -102,6 +102,19 @@ static int on_record(struct reading *reading, const struct record *record)
 		    0);
 }
 
+/* What a flaw has cut off may be older than the records that wait, if it is another CPU's. */
+static int deliver_the_rest(struct reading *reading)
+{
+	int err = 0;
+
+	if (reading->source.flaw && reading->order.bytes) {
+		err = begin_replay(reading);
+		if (!err)
+			replay_note_loss(reading->replay);
+	}
+	return err ?: order_finish(&reading->order);
+}
+
 static int read_records(struct reading *reading)
 {
 	struct record record;
@@ -112,7 +125,7 @@ static int read_records(struct reading *reading)
 		if (result)
 			return result;
 	}
-	return result ?: order_finish(&reading->order);
+	return result ?: deliver_the_rest(reading);
 }
 
 static void do_nothing(int signal)

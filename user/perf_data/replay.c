@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "naming/aggregator.h"
+#include "perf_data/dates.h"
 #include "perf_data/stacks.h"
 #include "targets/owner.h"
 #include "workers/debug_sources.h"
@@ -27,9 +28,9 @@ struct replay {
 	const char *name;
 	struct recording *recording;
 	struct tasks tasks;
-	size_t nr_held;	 /* tasks and mappings, as of the last pruning */
-	size_t nr_added; /* since */
-	bool has_lost_records;
+	size_t nr_held;	  /* tasks and mappings, as of the last pruning */
+	size_t nr_added;  /* since */
+	uint64_t lost_ns; /* when records were last lost; 0 if none were */
 	struct map cgroups;
 	struct recorded_files *recorded;
 	struct mapped_files files;
@@ -138,7 +139,7 @@ void replay_free(struct replay *replay)
 static uint64_t start_wall_ns(const struct replay *replay)
 {
 	return replay->header->clock_wall_ns && replay->first_ns
-		       ? header_latest_wall_ns(replay->header, replay->first_ns)
+		       ? dates_latest_ns(replay->header, replay->first_ns)
 		       : 0;
 }
 
@@ -247,6 +248,11 @@ bool replay_wants(const struct record *record)
 	}
 }
 
+void replay_note_loss(struct replay *replay)
+{
+	replay->lost_ns = MAX(replay->last_ns, 1);
+}
+
 int replay_change(struct replay *replay, const struct record *record, uint64_t time_ns)
 {
 	note_time(replay, time_ns);
@@ -255,7 +261,7 @@ int replay_change(struct replay *replay, const struct record *record, uint64_t t
 	case PERF_RECORD_MMAP2:
 		return on_mapping(replay, record, time_ns);
 	case PERF_RECORD_LOST:
-		replay->has_lost_records = true;
+		replay_note_loss(replay);
 		return 0;
 	case PERF_RECORD_KSYMBOL:
 		kernel_code_on_symbol(&replay->kernel, record);
@@ -308,17 +314,26 @@ static void describe_task(struct replay *replay, const struct recorded_sample *s
 }
 
 /*
- * Records that were lost may have told of an exec. A process that still has just its parent's
- * mappings, and runs outside them, shows that: it must not go on under its parent's names.
+ * Records that were lost may have told of an exec, or of a new process with the PID. Either must
+ * not go on under the old names. It shows by running outside the old mappings, before it has run
+ * inside them, or while it has only those of its parent; or by running after its exit.
  */
 static void doubt_mappings(const struct replay *replay, const struct recorded_sample *sample,
 			   struct task *process)
 {
-	if (replay->has_lost_records && sample->mode == PERF_RECORD_MISC_USER && process->space &&
-	    process->space->users > 1 && process->parent_pid &&
-	    !space_find(process->space, sample->ip)) {
+	const struct code_mapping *mapping;
+	bool is_unproven;
+
+	if (!replay->lost_ns || sample->mode != PERF_RECORD_MISC_USER || !process->space)
+		return;
+	mapping = space_find(process->space, sample->ip);
+	is_unproven = MAX(process->sure_ns, process->began_ns) < replay->lost_ns ||
+		      (process->space->users > 1 && process->parent_pid);
+	if ((!mapping && is_unproven) || (process->has_exited && sample->tid == sample->pid)) {
 		space_release(take(process->space));
-		process->name[0] = '\0';
+		*process = (struct task){ process->tid, process->pid, .began_ns = sample->time_ns };
+	} else if (mapping && mapping->known_at_ns < replay->lost_ns) {
+		process->sure_ns = replay->last_ns;
 	}
 }
 
@@ -371,6 +386,10 @@ static void warn_of_stacks(const struct replay *replay)
 		log_warning(
 			"%s is from %s, whose stacks are not unwound; use: perf script -i FILE | agent report -",
 			replay->name, replay->header->machine);
+	if (replay->lost_ns)
+		log_warning(
+			"%s: names may be wrong from where records are missing, if those told of an exec or a library",
+			replay->name);
 	if (cut > all / NOTABLE_SHARE)
 		log_warning(
 			"%s: %.0f%% of stacks are longer than what perf copied; record with a larger size, up to --call-graph dwarf,65528",

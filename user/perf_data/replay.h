@@ -18,6 +18,9 @@ DEFINE_CLEANUP(struct replay *, replay_free)
 /* Whether replay_change() has a use for such a record. */
 bool replay_wants(const struct record *record);
 
+/* Records may be missing from here on. */
+void replay_note_loss(struct replay *replay);
+
 /* These log why they fail. */
 int replay_change(struct replay *replay, const struct record *record, uint64_t time_ns);
 int replay_sample(struct replay *replay, const struct recorded_sample *sample, uint64_t weight);

@@ -3,11 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "perf_data/dates.h"
 
 #define MAGIC "PERFILE2"
 #define MAGIC_BYTES 8
@@ -171,15 +170,9 @@ int source_open(struct source *source, struct input *input, struct header *heade
 	struct cursor c = cursor_new(input->data.items, input->data.count);
 	const uint8_t *magic = cursor_take(&c, MAGIC_BYTES);
 	uint64_t header_bytes = cursor_u64(&c);
-	struct statx status;
 
 	*source = (struct source){ input, header, .fd = -1 };
-	if (input->file_bytes &&
-	    statx(input->fd, "", AT_EMPTY_PATH, STATX_MTIME | STATX_BTIME, &status) == 0) {
-		header->written_wall_ns = file_time_ns(status.stx_mtime);
-		header->created_wall_ns =
-			status.stx_mask & STATX_BTIME ? file_time_ns(status.stx_btime) : 0;
-	}
+	dates_init(header, input->file_bytes ? input->fd : -1);
 	if (magic && memcmp(magic, MAGIC, MAGIC_BYTES) != 0)
 		return log_failure(
 			-ENOTSUP,

@@ -79,14 +79,22 @@ static bool is_other_generation(int fd, uint32_t recorded)
 	       (uint32_t)generation != recorded;
 }
 
+bool recorded_is_inode(int fd, uint32_t device, uint64_t inode, uint32_t generation)
+{
+	return inode && file_status_is_inode(fd, device, inode) &&
+	       !is_other_generation(fd, generation);
+}
+
+/* perf links files into its cache, which changes their ctime alone. */
+uint64_t recorded_change_ns(const struct stat *status)
+{
+	return clock_ns_of(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
+}
+
 static bool is_recorded_inode(const struct location *location, int fd, const struct stat *status)
 {
-	/* perf links files into its cache, which changes their ctime alone. */
-	struct timespec changed = status->st_nlink > 1 ? status->st_mtim : status->st_ctim;
-
-	return location->inode && clock_ns_of(changed) <= location->mapped_at_ns &&
-	       file_status_is_inode(fd, location->device, location->inode) &&
-	       !is_other_generation(fd, location->generation);
+	return recorded_change_ns(status) <= location->mapped_at_ns &&
+	       recorded_is_inode(fd, location->device, location->inode, location->generation);
 }
 
 int recorded_file_open(const struct location *location, const char *place, struct stat *ret_status)

@@ -23,6 +23,11 @@ void recorded_file_free_places(place_vec *places);
  */
 int recorded_file_open(const struct location *location, const char *place, struct stat *ret_status);
 
-/* Both are in hexadecimal. perf keeps 20 bytes of an ID, and once padded a shorter one with zeros.
- */
+/* Whether it is the inode that a mapping's record gives. The generation is 0 if it is unknown. */
+bool recorded_is_inode(int fd, uint32_t device, uint64_t inode, uint32_t generation);
+
+/* When the file's bytes may last have changed, by the wall clock. */
+uint64_t recorded_change_ns(const struct stat *status);
+
+/* In hexadecimal. perf keeps 20 bytes of an ID, and once padded a shorter one with zeros. */
 bool recorded_build_id_matches(const char *recorded, const char *found);

@@ -19,6 +19,7 @@ struct task {
 	uint32_t pid;
 	uint32_t parent_pid; /* 0 if unknown */
 	uint64_t began_ns;   /* its fork or last exec; 0 if that was before the capture */
+	uint64_t sure_ns;    /* in a recording: when a sample last bore out its mappings */
 	bool has_exited;
 	bool is_old;	  /* it had exited by the last pruning */
 	bool has_threads; /* only while recorded tasks are pruned */
