@@ -107,9 +107,9 @@ static void choose_first(struct choice *choice)
 {
 	const struct recorded_event *first = choice->header->events.items;
 
-	vec_for_each(event, &choice->header->events)
-		if (comes_before(event, first))
-			first = event;
+	for (size_t i = 1; i < choice->header->events.count; i++)
+		if (comes_before(&choice->header->events.items[i], first))
+			first = &choice->header->events.items[i];
 	if (text_after(first->name, "cpu_") && strchr(first->name, '/'))
 		choose_by_name(choice, plain_name(first), true);
 	else
