@@ -108,7 +108,7 @@ def test_events_and_their_periods(tmp_path):
     assert (stats["event"], stats["frequency_hz"], stats["duration_s"]) == ("cpu-clock", 100, 1.01)
     assert read(text, "--value", "page-faults").text == "db;a 7\ndb;b 9\n"
     assert read(text, "--value", "samples:page-faults:u").text == "db;a 1\ndb;b 1\n"
-    assert read("# event : name = page-faults:u, , id = 1\n" + text).text == "db;a 7\ndb;b 9\n"
+    assert read("# event : name = page-faults:u, , id = 1\n" + text).text == "db;main 3\n"
     assert "one of page-faults:u, cpu-clock:ppp" in read(text, "--value", "x", status=1).stderr
     assert read(text, "--group-by", "pid,thread").text == "42;db/43;main 3\n"
 

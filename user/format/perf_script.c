@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "format/lines.h"
+#include "format/perf_event_order.h"
 #include "format/perf_line.h"
 #include "format/printed_stack.h"
 #include "format/tallies.h"
@@ -34,7 +35,6 @@ struct reader {
 	const struct reader_options *options;
 	struct tallies tallies;
 	struct event events[MAX_TALLIES];
-	char *first_recorded; /* the event that --header lists first; or NULL */
 	group_vec groups;
 	bool has_headers;
 	bool has_sure_headers;
@@ -64,7 +64,6 @@ static void reader_free(struct reader *r)
 		times_free(r->events[i].period_times);
 	}
 	tallies_free(&r->tallies);
-	free(r->first_recorded);
 	vec_free(&r->groups);
 	printed_stack_free(&r->stack);
 }
@@ -205,15 +204,6 @@ static bool read_source(struct reader *r, char *text)
 	return true;
 }
 
-static void read_comment(struct reader *r, const char *text)
-{
-	const char *name = text_after(text, "# event : name = ");
-
-	if (name && !r->first_recorded && !text_after(name, "dummy"))
-		r->first_recorded = mem_format(
-			"%.*s", (int)((strstr(name, ", ") ?: strchr(name, '\0')) - name), name);
-}
-
 static int read_line(void *context, char *text, char *end)
 {
 	struct reader *r = context;
@@ -226,10 +216,8 @@ static int read_line(void *context, char *text, char *end)
 		r->state = r->state == IN_SAMPLE ? AFTER_SAMPLE : r->state;
 		return 0;
 	}
-	if (*text == '#' && (text[1] == ' ' || !perf_line_is_sure(text))) {
-		read_comment(r, text);
+	if (*text == '#' && (text[1] == ' ' || !perf_line_is_sure(text)))
 		return 0;
-	}
 	if (read_source(r, text))
 		return 0;
 	/* A command such as dd is a hexadecimal number too, and an editor may have replaced tabs.
@@ -280,16 +268,21 @@ static int find_event(const struct reader *r, const char *wanted)
 	return found;
 }
 
-/* The first sample need not be of the event that was recorded first. */
 static int choose_event(const struct reader *r)
 {
-	const char *const likely[] = { r->first_recorded, "cpu-clock", "task-clock", "cycles",
-				       "cpu-cycles" };
+	const struct tally *events = r->tallies.list.items;
+	int first = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(likely); i++)
-		if (find_event(r, likely[i]) >= 0)
-			return find_event(r, likely[i]);
-	return 0;
+	for (int i = 1; i < (int)r->tallies.list.count; i++) {
+		const char *modifiers;
+		scoped(free_p) char *name = plain_name(events[i].name, &modifiers);
+		scoped(free_p) char *other = plain_name(events[first].name, &modifiers);
+
+		if ((perf_event_compare(name, other)
+			     ?: strcmp(events[i].name, events[first].name)) < 0)
+			first = i;
+	}
+	return first;
 }
 
 static void count_periods(struct profile *profile, struct event *event)
