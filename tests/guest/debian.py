@@ -1,10 +1,7 @@
 """A Debian disk with systemd and the container runtimes, built once and kept in the cache."""
 
-import fcntl
 import hashlib
 import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 from guest import kernels
@@ -19,19 +16,11 @@ PACKAGES = """
 def disk() -> Path:
     """An ext4 image, which guests must not write to. Building it takes root."""
     recipe = hashlib.sha256(" ".join(PACKAGES).encode()).hexdigest()[:8]
-    image = kernels.CACHE / f"debian-{SUITE}-{recipe}.ext4"
-    kernels.CACHE.mkdir(parents=True, exist_ok=True)
-    with open(kernels.CACHE / "debian-lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not image.exists():
-            print(f"Installing Debian {SUITE} into {image}", file=sys.stderr)
-            with tempfile.TemporaryDirectory(dir=kernels.CACHE) as scratch:
-                _install(Path(scratch, "root"), Path(scratch, "image"))
-                Path(scratch, "image").rename(image)
-    return image
+    return kernels.cached(f"debian-{SUITE}-{recipe}.ext4", _install)
 
 
-def _install(root: Path, image: Path) -> None:
+def _install(scratch: Path) -> Path:
+    root, image = scratch / "root", scratch / "image"
     source = f"deb [signed-by={kernels.KEYRING}] {kernels.mirror()} {SUITE} main"
     options = [
         "--variant=essential",
@@ -41,3 +30,4 @@ def _install(root: Path, image: Path) -> None:
     ]
     subprocess.run(["mmdebstrap", *options, SUITE, root, source], check=True)
     subprocess.run(["mke2fs", "-q", "-t", "ext4", "-d", root, image, "2G"], check=True)
+    return image

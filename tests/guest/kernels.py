@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -78,6 +78,21 @@ class BareKernel(Kernel):
         return {}
 
 
+def cached(name: str, make: Callable[[Path], Path]) -> Path:
+    """That entry of the cache. If it is missing, `make` builds it in a scratch directory."""
+    entry = CACHE / name
+    if entry.exists():
+        return entry
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not entry.exists():
+            print(f"Fetching {entry}", file=sys.stderr)
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                make(Path(scratch)).rename(entry)
+    return entry
+
+
 def fetch(series: str, arch: str = "amd64", flavour: str | None = None) -> Kernel:
     """A kernel of a series in SUITES: Debian's cloud flavour, or another such as "arm64-16k".
 
@@ -85,18 +100,13 @@ def fetch(series: str, arch: str = "amd64", flavour: str | None = None) -> Kerne
     """
     if CHOSEN_IMAGE and arch == "amd64":
         return BareKernel(Path(CHOSEN_IMAGE))
-    tree = CACHE / f"linux-{series}-{flavour or arch}"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not tree.exists():
-            print(f"Fetching Linux {series} for {arch} into {tree}", file=sys.stderr)
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                unpacked = Path(scratch, "tree")
-                for package in _download(series, arch, flavour or f"cloud-{arch}", Path(scratch)):
-                    output("dpkg-deb", "-x", package, unpacked)
-                unpacked.rename(tree)
-    return Kernel(tree, arch)
+
+    def unpack(scratch: Path) -> Path:
+        for package in _download(series, arch, flavour or f"cloud-{arch}", scratch):
+            output("dpkg-deb", "-x", package, scratch / "tree")
+        return scratch / "tree"
+
+    return Kernel(cached(f"linux-{series}-{flavour or arch}", unpack), arch)
 
 
 def newest_stable(packages: Iterable[str], flavour: str) -> str:

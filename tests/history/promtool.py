@@ -1,24 +1,13 @@
 """Prometheus's own checker. Installing Debian's package would start a server, so it is unpacked."""
 
-import fcntl
-import sys
-import tempfile
 from pathlib import Path
 
-from guest.kernels import CACHE, output, private_apt
+from guest.kernels import cached, output, private_apt
 from lib.sysroot import NATIVE, SUITE
 
 
 def fetch() -> Path:
-    program = CACHE / f"promtool-{SUITE}-{NATIVE}"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "promtool-lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not program.exists():
-            print(f"Fetching promtool into {program}", file=sys.stderr)
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                _unpack(Path(scratch)).rename(program)
-    return program
+    return cached(f"promtool-{SUITE}-{NATIVE}", _unpack)
 
 
 def _unpack(state: Path) -> Path:

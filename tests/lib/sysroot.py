@@ -3,17 +3,16 @@
 `python3 -m lib.sysroot arm64` prints the directory, for the Makefile.
 """
 
-import fcntl
 import hashlib
 import os
 import platform
 import re
 import sys
-import tempfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from guest.kernels import CACHE, FetchError, output, private_apt
+from guest.kernels import FetchError, cached, output, private_apt
 
 TRIPLES = {"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}
 NATIVE = "arm64" if platform.machine() == "aarch64" else "amd64"
@@ -32,17 +31,9 @@ def fetch(
 ) -> Path:
     """The packages come with all that they depend on, and those in `alone` with nothing."""
     recipe = hashlib.sha256(" ".join([*packages, *alone]).encode()).hexdigest()[:8]
-    root = CACHE / f"sysroot-{suite}-{arch}-{recipe}"
-    if root.exists():
-        return root
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "sysroot-lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not root.exists():
-            print(f"Fetching Debian's libraries for {arch} into {root}", file=sys.stderr)
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                _unpack(arch, suite, packages, alone, Path(scratch)).rename(root)
-    return root
+    return cached(
+        f"sysroot-{suite}-{arch}-{recipe}", partial(_unpack, arch, suite, packages, alone)
+    )
 
 
 def launcher(root: Path) -> tuple[str | Path, ...]:
