@@ -98,8 +98,7 @@ static struct interpreter make_runtime(uint8_t mode)
 		runtime.kind = INTERPRETER_RUBY;
 		runtime.ruby =
 			(struct ruby_file){ *ruby_layout_of(rubies[mode % ARRAY_SIZE(rubies)]),
-					    variable,
-					    2,
+					    { variable, 2 },
 					    MEMORY + 16,
 					    IN_CALLER,
 					    1 };
