@@ -51,16 +51,32 @@ __noinline __u64 inode_hash_times(__u64 inode)
 }
 
 #if !BASIC_BUILD || VISITING
+/*
+ * When the process's program began, at the latest: the start of its oldest thread but the first.
+ * The first may be far older, as when a script prepares the files and then executes the program.
+ * Threads are listed by age, and an exec leaves only one.
+ */
+static __always_inline __u64 program_start_ns(struct task_struct *task)
+{
+	__u64 node_off = bpf_core_field_offset(struct task_struct, thread_node);
+	struct task_struct *first = BPF_CORE_READ(task, group_leader);
+	struct list_head *second = BPF_CORE_READ(first, thread_node.next);
+	struct task_struct *oldest = (void *)second - node_off;
+
+	if (BPF_CORE_READ(second, next) == (void *)first + node_off) /* the list's head */
+		oldest = first;
+	return BPF_CORE_READ(oldest, start_time);
+}
+
 /* See struct mapped_file. Deleting a file changes its ctime, so then only its mtime counts. */
 __noinline __u64 inode_changed_after_ms(__u64 address)
 {
 	struct inode *inode = (void *)address;
 	struct inode_times t = inode_read_times(inode);
-	struct task_struct *task = current_task();
 	__s64 after_ns = BPF_CORE_READ(inode, i_nlink) ? t.ctime[0] * 1000000000 + t.ctime[1]
 						       : t.mtime[0] * 1000000000 + t.mtime[1];
 
-	after_ns -= (__s64)(state.boot_wall_ns + BPF_CORE_READ(task, group_leader, start_time));
+	after_ns -= (__s64)(state.boot_wall_ns + program_start_ns(current_task()));
 	return after_ns > 0 ? (__u64)after_ns / 1000000 : 0;
 }
 #endif

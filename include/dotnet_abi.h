@@ -33,7 +33,10 @@ UNWIND_INLINE __u64 dotnet_position(__u64 nr_methods, __u64 row, __u64 il_offset
  * younger than the process. BPF cannot see a birth, so a position says how old the process was at
  * the change, and the name table how old the file was.
  *
- * Both are in steps that double, from 16 ms, in which no runtime starts. A process's age is rounded
+ * The process's age counts from its second thread, which the runtime starts before it loads the
+ * program's assemblies.
+ *
+ * Both are in steps that double, from 16 ms. A process's age is rounded
  * down and a file's up. In a position, 0 says that there has been no change.
  */
 UNWIND_INLINE __u64 dotnet_age_ms(__u64 age)

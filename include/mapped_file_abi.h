@@ -5,5 +5,5 @@
 
 struct mapped_file {
 	__u64 code_id;		/* 0 if there is none */
-	__u64 changed_after_ms; /* from the start of the process; 0 if it has not changed since */
+	__u64 changed_after_ms; /* from the start of the program; 0 if it has not changed since */
 };

@@ -268,6 +268,7 @@ struct task_struct {
 	int tgid;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct list_head thread_node;
 	__u64 start_time;
 	__u64 self_exec_id;
 	char comm[16];

@@ -183,6 +183,17 @@ def test_assembly_that_was_written_over_lends_no_names(capture, cgroup, running_
 
 
 @full
+@each_version
+def test_assembly_that_an_entry_point_prepares_keeps_its_names(profile_dotnet, dotnet, tmp_path):
+    """The process is older than the change, and the file is too old for that to be its making."""
+    copy = shutil.copytree(dotnet.program(SHOP).parent, tmp_path / "copy") / "Shop.dll"
+    entry_point = "sh", "-c", 'sleep 1.1 && chmod 640 "$0" && exec "$@"', copy
+    command = dotnet.command(copy, settings="TieredCompilation=0")
+
+    assert_sound(profile_dotnet(*entry_point, *command, seconds=0.5), chains=shop.KNOWN_CHAINS[:1])
+
+
+@full
 @one_version
 def test_assembly_that_was_replaced_keeps_its_names(capture, cgroup, running_copy):
     copy, renamed = running_copy
