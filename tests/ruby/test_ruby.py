@@ -141,6 +141,23 @@ def check_short_runs(daemon, history, cgroup, known, function, interpreter, libr
     known.check(at_work)
 
 
+@pytest.mark.parametrize(
+    "name, first_line",
+    cases([("system", "#!/usr/bin/env -S A=b ruby")], [("system", ""), (NEWEST, "#! {} -w")]),
+)
+def test_command_is_named_from_its_first_method(capture, tmp_path, name, first_line):
+    """Ruby's program is only a launcher, and a script is not even that."""
+    ruby, script = builds.find(name).command[0], tmp_path / "brief.rb"
+    script.write_text(first_line.format(ruby) + "\ndef brief = 500_000.times { _1 }\nbrief\n")
+    script.chmod(0o755)
+    command = [script] if first_line else [ruby, script]
+    profile = capture("--", *command, frequency=4999).finish()
+
+    assert profile.where(lambda stack: "brief (" in str(stack)).total >= 20, str(profile)
+    # What Ruby calls in other libraries, as it starts, may still come before their tables.
+    assert profile.stats["incomplete"]["walker_pending"] <= 0.1 * profile.total, profile.stats
+
+
 def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history, cgroup):
     ruby = builds.find("system")
     interpreter, known = (*ruby.command, "--disable-gems"), shop.known(ruby.version)

@@ -1,19 +1,16 @@
 #include "code/preloader.h"
 
-#include <glob.h>
 #include <inttypes.h>
 
 #include "base/blob.h"
 #include "base/hash.h"
 #include "base/string_pool.h"
 #include "base/text.h"
+#include "workload/launcher.h"
 
 #define NR_ALWAYS_PRELOADED 64 /* processes */
 #define MAX_PRELOAD_KEYS 65536
 #define IDLE_DRAINS_TO_YIELD 10 /* after which a file gives way to preloading */
-#define DOTNET_FILES \
-	"shared/Microsoft.NETCore.App/*/{libcoreclr.so,libclrjit.so,System.Private.CoreLib.dll}"
-#define MAX_DOTNET_FILES 12
 
 uint64_t preloader_key(const struct location *location)
 {
@@ -138,26 +135,15 @@ static void add_path(struct preloader *preloader, const char *path)
 	submit(preloader, &request);
 }
 
-/* `dotnet` is a launcher, which opens one of the runtimes that are installed beside it. */
-static void add_dotnet_runtimes(struct preloader *preloader, const char *path)
-{
-	scoped(free_p) char *launcher = realpath(path, NULL), *pattern = NULL;
-	glob_t found = { 0 };
-
-	if (!launcher || strcmp(text_base_name(launcher), "dotnet") != 0)
-		return;
-	pattern = mem_format("%.*s" DOTNET_FILES, (int)(text_base_name(launcher) - launcher),
-			     launcher);
-	if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
-		for (size_t i = 0; i < MIN(found.gl_pathc, MAX_DOTNET_FILES); i++)
-			add_path(preloader, found.gl_pathv[i]);
-	globfree(&found);
-}
-
 void preloader_add_path(struct preloader *preloader, const char *path)
 {
-	add_path(preloader, path);
-	add_dotnet_runtimes(preloader, path);
+	scoped(free_p) char *interpreter = launcher_find_interpreter(path);
+	glob_t libraries = launcher_find_libraries(interpreter ?: path);
+
+	add_path(preloader, interpreter ?: path);
+	for (size_t i = 0; i < MIN(libraries.gl_pathc, MAX_LAUNCHED_LIBRARIES); i++)
+		add_path(preloader, libraries.gl_pathv[i]);
+	globfree(&libraries);
 }
 
 void preloader_on_report(struct preloader *preloader, struct code_file *file,

@@ -20,6 +20,8 @@ void preloader_free(struct preloader *preloader);
 void preloader_add_vdso(struct preloader *preloader);
 void preloader_add_process(struct preloader *preloader, uint32_t pid);
 void preloader_add_processes(struct preloader *preloader, const pid_vec *pids);
+
+/* A command's program, by its real path, and the runtime that it is likely to start. */
 void preloader_add_path(struct preloader *preloader, const char *path);
 
 /* Takes a reply of the kind LOADED_LIST. */
