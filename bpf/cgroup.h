@@ -30,7 +30,7 @@ __noinline __u64 cgroup_add_name(__u64 address)
 __noinline __u64 cgroup_climb(__u64 address, __u32 hierarchy)
 {
 	struct cgroup *cgroup = (void *)address;
-	struct cgroup_key key = { .id = BPF_CORE_READ(cgroup, kn, id), .hierarchy = hierarchy };
+	struct cgroup_key key = { .id = cgroup_id(cgroup), .hierarchy = hierarchy };
 
 	if (bpf_map_lookup_elem(&target_cgroups, &key) || target_path_matches(address, hierarchy))
 		return 1;
@@ -49,7 +49,7 @@ __noinline int cgroup_judge(__u64 address)
 	if (address == 1)
 		return CGROUP_SET_IN_TARGET;
 	newest_id = bpf_map_lookup_elem(&target_cgroups, &key);
-	return newest_id && BPF_CORE_READ(cgroup, kn, id) > *newest_id ? CGROUP_SET_UNDECIDED : 0;
+	return newest_id && cgroup_id(cgroup) > *newest_id ? CGROUP_SET_UNDECIDED : 0;
 }
 
 /* `flags` is what cgroup_judge() says of it. Sends nothing for a root, unless it is a target. */
@@ -63,7 +63,7 @@ __noinline int cgroup_send(__u64 address, __u32 flags)
 	s->cgroup.kind = RECORD_CGROUP;
 	s->cgroup.flags = flags;
 	s->cgroup.cgroup_set = s->key.cgroup_set;
-	s->cgroup.key.id = BPF_CORE_READ(cgroup, kn, id);
+	s->cgroup.key.id = cgroup_id(cgroup);
 	s->cgroup.key.hierarchy = BPF_CORE_READ(cgroup, root, hierarchy_id);
 	if (!BPF_CORE_READ(cgroup, self.parent) && !s->cgroup.flags)
 		return 0;

@@ -10,16 +10,19 @@
 #define MOVED_WITH_OFFSET 1
 #define MOVED_WHOLE 2
 
+/* A semaphore begins with its count. With PREEMPT_RT that is another field, of 32 bits. */
 static __always_inline bool is_write_locked(void *semaphore)
 {
-	return kernel_word(semaphore) & RWSEM_WRITER_LOCKED;
+	__u64 count = kernel_word(semaphore);
+
+	if (bpf_core_field_exists(struct rw_semaphore, count))
+		return count & RWSEM_WRITER_LOCKED;
+	return (__u32)count == RT_WRITER_BIAS;
 }
 
 static __always_inline bool mm_is_write_locked(struct mm_struct *mm)
 {
-	/* PREEMPT_RT has other semaphores. */
-	return bpf_core_field_exists(mm->mmap_lock.count) &&
-	       is_write_locked((void *)mm + bpf_core_field_offset(mm->mmap_lock.count));
+	return is_write_locked((void *)mm + bpf_core_field_offset(mm->mmap_lock));
 }
 
 /*
@@ -34,8 +37,7 @@ static __always_inline bool vma_may_be_torn(struct mm_struct *mm, struct file *f
 	if (!mm_is_write_locked(mm))
 		return false;
 	space = BPF_CORE_READ(file, f_mapping);
-	return is_write_locked(space +
-			       bpf_core_field_offset(struct address_space, i_mmap_rwsem.count));
+	return is_write_locked(space + bpf_core_field_offset(struct address_space, i_mmap_rwsem));
 }
 
 /*

@@ -2,6 +2,14 @@
 #pragma once
 
 #include "maps.h"
+
+/* Its directory's inode number. Older kernels keep a generation in the upper half of the ID. */
+static __always_inline __u64 cgroup_id(struct cgroup *cgroup)
+{
+	__u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+	return bpf_core_field_exists(struct kernfs_root, next_generation) ? (__u32)id : id;
+}
 #include "target_path_abi.h"
 
 /* Overwrites the path of the scratch space's cgroup record. */
@@ -30,7 +38,7 @@ static __always_inline bool target_path_matches(__u64 address, __u32 hierarchy)
 		cgroup = (void *)BPF_CORE_READ(cgroup, self.parent);
 		if (!cgroup || !bpf_map_lookup_elem(&target_paths, &hash))
 			return false;
-		whole = target_path_end(hash, BPF_CORE_READ(cgroup, kn, id));
+		whole = target_path_end(hash, cgroup_id(cgroup));
 		if (bpf_map_lookup_elem(&target_paths, &whole))
 			return true;
 	}

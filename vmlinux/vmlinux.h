@@ -18,6 +18,7 @@
 #define VM_HUGETLB 0x00400000
 
 #define RWSEM_WRITER_LOCKED 1
+#define RT_WRITER_BIAS (1U << 30)
 #define I_CTIME_QUERIED (1U << 31)
 #define OVERLAYFS_SUPER_MAGIC 0x794c7630
 
@@ -194,6 +195,10 @@ struct vm_area_struct {
 struct kernfs_node {
 	const char *name;
 	__u64 id;
+};
+
+struct kernfs_root {
+	__u32 next_generation; /* until 5.4, and RHEL 8.8 */
 };
 
 struct cgroup;

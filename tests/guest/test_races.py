@@ -1,5 +1,8 @@
 """The mapping tree is read with no lock, while another CPU changes it."""
 
+import pytest
+
+from guest import kernels
 from guest.capture import profile_of
 from guest.machine import boot
 from lib.build import AGENT, build
@@ -7,6 +10,16 @@ from lib.expect import assert_honest
 
 
 def test_mapping_that_keeps_changing_gives_no_wrong_name(kernel, capsys):
+    race(kernel, capsys)
+
+
+@pytest.mark.full
+def test_locks_of_a_real_time_kernel_are_seen_too(capsys):
+    stats = race(kernels.fetch("6.1", flavour="rt-amd64"), capsys)
+    assert stats["incomplete"]["mapping_changing"]
+
+
+def race(kernel, capsys):
     script = """
         spawn remap remap
         target=$!
@@ -30,3 +43,4 @@ def test_mapping_that_keeps_changing_gives_no_wrong_name(kernel, capsys):
     assert right[-3:] == ("main", "outer", "inner")
     wrong = spinning.where(lambda stack: stack.user != right[len(right) - len(stack.user) :])
     assert not wrong.total, str(wrong)
+    return profile.stats
