@@ -14,7 +14,6 @@
 #define BYTES_FOR_NODE 512
 /* Likewise for a range that is merged whole. At 1G, what is resident fits in the unit's limit. */
 #define BYTES_FOR_WHOLE_NODE 128
-#define COPIES_FOR_DIFFERENCE 3
 
 enum use {
 	USE_WHOLE,
@@ -188,14 +187,21 @@ static int refuse_part(void *context, struct recording *part)
 		address_space() >> 20);
 }
 
+/* How many trees of a range's size its output takes. */
+static size_t count_copies(const struct query_parts *parts)
+{
+	if (parts->options->wants_difference)
+		return 3;
+	return parts->results->format == FORMAT_SPEEDSCOPE ? 2 : 1;
+}
+
 static struct part_taker taker_for(struct query_parts *parts)
 {
-	size_t nr_copies = parts->options->wants_difference ? COPIES_FOR_DIFFERENCE : 1;
+	size_t most_whole = address_space() / BYTES_FOR_WHOLE_NODE / count_copies(parts);
 	enum use use = use_of(parts);
 
 	if (use == USE_WHOLE)
-		return (struct part_taker){ address_space() / BYTES_FOR_WHOLE_NODE / nr_copies,
-					    refuse_part };
+		return (struct part_taker){ most_whole, refuse_part };
 	return (struct part_taker){
 		nodes_in_memory(use == USE_PICTURE ? PICTURE_NODES : PART_NODES), take_part, parts
 	};
