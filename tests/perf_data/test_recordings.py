@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 import subprocess
 import tempfile
 import time
@@ -95,7 +96,8 @@ def test_file_that_is_cut_short_gives_what_it_has():
     cpu = min(os.sched_getaffinity(0))
     options = *CLOCK, *DWARF, "-m", "2048", "--no-buildid-cache"
     dwarf = record(*options, spinner(), 0.2, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
-    Path("cut").write_bytes(dwarf.read_bytes()[: dwarf.stat().st_size // 2])
+    start, size = struct.unpack_from("QQ", dwarf.read_bytes(), 40)  # of the records
+    Path("cut").write_bytes(dwarf.read_bytes()[: start + size // 2])
     profile, stderr = read("cut")
     assert "cut short" in stderr
     assert 0.4 < profile.total / len(periods(dwarf)) < 0.55
