@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "kernel/cpu_events.h"
 #include "kernel/cpus.h"
+#include "kernel/version.h"
 
 #define MAX_STACK_BYTES 65528 /* a record's size has 16 bits */
 #define MIN_STACK_BYTES 8192
@@ -43,6 +44,7 @@ struct perf_stream {
 	struct lane lanes[NR_LANES];
 	size_t nr_regs;
 	uint64_t next_flush_ns;
+	uint64_t cgroup_id_mask; /* leaves the inode number of its directory */
 	byte_vec scratch;
 };
 
@@ -196,6 +198,9 @@ int perf_stream_open(const struct perf_stream_settings *settings, struct perf_st
 	int err;
 
 	stream->nr_regs = __builtin_popcountll(settings->regs_mask);
+	/* RHEL 8 has perf's cgroups, and until 8.8 a generation in the upper half of their IDs. */
+	stream->cgroup_id_mask =
+		kernel_version_is_before(kernel_version_running(), 5, 5) ? UINT32_MAX : UINT64_MAX;
 	while ((err = open_lanes(stream, settings, ring_bytes, with_cgroup))) {
 		if (err == -EINVAL && with_cgroup)
 			with_cgroup = false;
@@ -267,10 +272,9 @@ static bool find_time(struct front *front)
 	return true;
 }
 
-static void handle_change(struct perf_ring *ring, const struct perf_event_header *record,
+static void handle_change(struct perf_ring *ring, struct perf_change change,
 			  const struct perf_handlers *handlers)
 {
-	struct perf_change change = perf_read_change(record);
 	bool may_have_dropped;
 
 	handlers->on_change(handlers->context, &change);
@@ -291,16 +295,21 @@ static void handle_next(struct perf_stream *stream, const struct front *front,
 	struct perf_sample sample;
 
 	if (front->kind == CHANGES) {
-		handle_change(front->ring, record, handlers);
+		struct perf_change change = perf_read_change(record);
+
+		change.cgroup_id &= stream->cgroup_id_mask;
+		handle_change(front->ring, change, handlers);
 		return;
 	}
 	if (record->type == PERF_RECORD_LOST) {
 		handlers->on_loss(handlers->context, ((const uint64_t *)record)[2]);
 	} else if (record->type == PERF_RECORD_SAMPLE) {
-		if (perf_read_sample(record, stream->nr_regs, has_cgroup, &sample))
+		if (perf_read_sample(record, stream->nr_regs, has_cgroup, &sample)) {
+			sample.cgroup_id &= stream->cgroup_id_mask;
 			handlers->on_sample(handlers->context, &sample);
-		else
+		} else {
 			handlers->on_loss(handlers->context, 1);
+		}
 	}
 	front->ring->may_owe_losses |= !perf_ring_has_room(
 		front->ring, perf_stream_stack_bytes(stream) + MAX_BYTES_BESIDE_STACK);
