@@ -20,12 +20,12 @@ from bench.table import Figures, Report, Runs
 from bench.workloads import WORKLOADS, Maker, Workload
 
 FREQUENCY_HZ = 19
-MOST_CPU_PERCENT = {"steady": 0.1, "mixed": 0.2}
+MOST_CPU_PERCENT = {"steady": 0.1, "mixed": 0.2, "polyglot": 0.2}
 MOST_PEAK_MB = {"mixed": 64}
 RUNTIMES = "java", "node", "dotnet", "php", "ruby", "perl"
-MOST_OF_PEERS_CPU = dict.fromkeys(RUNTIMES, 1 / 3)
+MOST_OF_PEERS_CPU = {"polyglot": 0.25, **dict.fromkeys(RUNTIMES, 1 / 3)}
 USUAL_MOST_OF_PEERS_CPU = 0.5
-MOST_OF_PEERS_MEMORY = {"mixed": 0.25, **dict.fromkeys(RUNTIMES, 1 / 3)}
+MOST_OF_PEERS_MEMORY = {"mixed": 0.25, "polyglot": 0.25, **dict.fromkeys(RUNTIMES, 1 / 3)}
 # A window's edges lie this share of an interval after the intervals' own, where nothing happens.
 LAG = 1 / 12
 
@@ -162,5 +162,5 @@ def compare(name: str, plan: Plan, report: Report) -> None:
 
 
 def run(plan: Plan, report: Report) -> None:
-    for name in plan.choose("steady", *RUNTIMES, "mixed"):
+    for name in plan.choose("steady", *RUNTIMES, "mixed", "polyglot", "large"):
         compare(name, plan, report)

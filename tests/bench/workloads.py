@@ -8,11 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from bench.altered import altered_copy
 from bench.stacks import FIRST_RUN
 from dotnet import sdks
-from lib import go, stock
+from lib import chromium, go, stock
 from lib.build import build
 from lib.cgroup import Cgroup
+from lib.entry import libraries_of, output_of
 from lib.wait import wait_until
 from php import builds
 
@@ -26,6 +28,13 @@ SORTING = """\
 #include <vector>
 void arrange(std::vector<long> &all) { all.push_back(1); std::sort(all.begin(), all.end()); }
 """
+COUNTING = """\
+fn main() {
+    let words: std::collections::BTreeSet<_> = std::env::args().collect();
+    println!("{words:?}");
+}
+"""
+FOR_EVER = "sh", "-c", 'while "$@"; do :; done', "sh"
 
 
 class Workload(abc.ABC):
@@ -114,6 +123,36 @@ def python_tenant(share: float) -> stock.Load:
     return stock.Load((PYTHON, "-B", SERVICES / "tenant.py", str(share)), (PYTHON,))
 
 
+def go_tenant(share: float) -> stock.Load:
+    program = go.build("tenant", max(go.installed()), "pure-stripped")
+    return stock.Load((program, str(share)), (program,))
+
+
+def java_tenant(directory: Path, *arguments: str) -> stock.Load:
+    subprocess.run(["javac", "-d", directory, SERVICES / "Tenant.java"], check=True)
+    return stock.Load(("java", "-cp", directory, "Tenant", *arguments), stock.installed("java"))
+
+
+def node_tenant(*arguments: str, node: Path | None = None) -> stock.Load:
+    node = node or stock.installed("node")[0]
+    return stock.Load((node, SERVICES / "tenant.js", "1", *arguments), (node,))
+
+
+def dotnet_tenant() -> stock.Load:
+    dotnet = sdks.find("10")
+    command = dotnet.command(dotnet.program(SERVICES / "Tenant.cs"))
+    return stock.Load(command, (dotnet.root / "dotnet",))
+
+
+def php_tenant(tier: str) -> stock.Load:
+    php = builds.find("8.2")
+    return stock.Load(php.command(tier, SERVICES / "tenant.php"), (php.program,))
+
+
+def ruby_tenant() -> stock.Load:
+    return stock.Load(("ruby", SERVICES / "tenant.rb"), stock.installed("ruby"))
+
+
 class Python(Workload):
     name = "python"
 
@@ -128,10 +167,7 @@ class Java(Workload):
     own_function = r"\bTenant\.serve"
 
     def _load(self, *arguments: str) -> stock.Load:
-        subprocess.run(["javac", "-d", self._directory, SERVICES / "Tenant.java"], check=True)
-        return stock.Load(
-            ("java", "-cp", self._directory, "Tenant", *arguments), stock.installed("java")
-        )
+        return java_tenant(self._directory, *arguments)
 
     def _plan(self) -> None:
         self._add(self._load())
@@ -142,9 +178,7 @@ class Node(Workload):
     own_function = r"^serve( |$)"
 
     def _load(self, *arguments: str) -> stock.Load:
-        return stock.Load(
-            ("node", SERVICES / "tenant.js", "1", *arguments), stock.installed("node")
-        )
+        return node_tenant(*arguments)
 
     def _plan(self) -> None:
         self._add(self._load())
@@ -155,9 +189,7 @@ class Dotnet(Workload):
     own_function = r"\bTenant\.Serve"
 
     def _plan(self) -> None:
-        dotnet = sdks.find("10")
-        command = dotnet.command(dotnet.program(SERVICES / "Tenant.cs"))
-        self._add(stock.Load(command, (dotnet.root / "dotnet",)))
+        self._add(dotnet_tenant())
 
 
 class Php(Workload):
@@ -168,8 +200,7 @@ class Php(Workload):
     tier = "opcache"
 
     def _plan(self) -> None:
-        php = builds.find("8.2")
-        self._add(stock.Load(php.command(self.tier, SERVICES / "tenant.php"), (php.program,)))
+        self._add(php_tenant(self.tier))
 
 
 class PhpJit(Php):
@@ -182,7 +213,7 @@ class Ruby(Workload):
     own_function = r"(^|#)serve( |$)"
 
     def _plan(self) -> None:
-        self._add(stock.Load(("ruby", SERVICES / "tenant.rb"), stock.installed("ruby")))
+        self._add(ruby_tenant())
 
 
 class Perl(Workload):
@@ -202,9 +233,9 @@ class ShortRuns(Workload):
 
     def _plan(self) -> None:
         self._one_run = self._load(SHORT_RUN_MS)
-        loop = "sh", "-c", 'while "$@"; do :; done', "sh"
         programs = *self._one_run.programs, *stock.installed("sh")
-        self._add(stock.Load((*loop, *self._one_run.command), programs), self.cgroup.child("later"))
+        loop = stock.Load((*FOR_EVER, *self._one_run.command), programs)
+        self._add(loop, self.cgroup.child("later"))
 
     def _start(self) -> None:
         self.cgroup.child(FIRST_RUN).run(*self._one_run.command, cwd=self._directory)
@@ -228,7 +259,7 @@ class Mixed(Workload):
 
     def _plan(self) -> None:
         cpus = LOAD_FOR_EACH_CPU * len(os.sched_getaffinity(0)) / 4
-        tenants = {self._clang: 20, self._go: 100, self._node: 20, python_tenant: 60}
+        tenants = {self._clang: 20, go_tenant: 100, self._node: 20, python_tenant: 60}
         for kind, (make_load, count) in enumerate(tenants.items()):
             load = make_load(min(1, cpus / count))
             for number in range(count):
@@ -245,14 +276,87 @@ class Mixed(Workload):
         command = builder, str(share), "clang", "-O2", "-c", source, "-o", "/dev/null"
         return stock.Load(command, (builder, *stock.installed("clang")))
 
-    def _go(self, share: float) -> stock.Load:
-        program = go.build("tenant", max(go.installed()), "pure-stripped")
-        return stock.Load((program, str(share)), (program,))
-
     def _node(self, share: float) -> stock.Load:
         flags = "--perf-basic-prof", "--interpreted-frames-native-stack"
         command = "node", *flags, SERVICES / "tenant.js", str(share)
         return stock.Load(command, stock.installed("node"))
+
+
+class Crowd(Workload):
+    """Services that never rest, each in its own cgroup. They leave the profilers their CPU."""
+
+    def _add_service(self, name: str, load: stock.Load) -> None:
+        polite = stock.Load(("nice", "-n", "19", *load.command), load.programs)
+        self._add(polite, self.cgroup.child(name))
+
+
+class Polyglot(Crowd):
+    name = "polyglot"
+
+    def _plan(self) -> None:
+        self._add_service("java", java_tenant(self._directory))
+        self._add_service("node", node_tenant())
+        self._add_service("python", python_tenant(1))
+        self._add_service("ruby", ruby_tenant())
+        self._add_service("php", php_tenant("opcache"))
+        self._add_service("dotnet", dotnet_tenant())
+        self._add_service("go", go_tenant(1))
+        self._add_service("native", stock.sqlite(self._directory))
+
+
+class Large(Crowd):
+    """Two dozen distinct large programs. Number 0 of each kind is the installed one."""
+
+    name = "large"
+
+    def _plan(self) -> None:
+        (self._directory / "sorting.cc").write_text(SORTING)
+        (self._directory / "counting.rs").write_text(COUNTING)
+        self._add_service("java", java_tenant(self._directory))
+        self._add_service("chromium", self._chromium())
+        kinds = {"clang": self._clang, "gcc": self._gcc, "node": self._node, "rustc": self._rustc}
+        for kind, count in {"clang": 7, "gcc": 6, "node": 7, "rustc": 2}.items():
+            for number in range(count):
+                home = self._directory / f"{kind}-{number}"
+                home.mkdir()
+                self._add_service(home.name, kinds[kind](home, number))
+
+    def _chromium(self) -> stock.Load:
+        flags = [flag for flag in chromium.FLAGS if "debugging" not in flag]
+        flags += ["--no-sandbox", "--log-level=3", f"--user-data-dir={self._directory}/chromium"]
+        page = (SERVICES / "tenant.html").as_uri()
+        # As root it would raise its priority, and have most of the samples.
+        confined = "unshare", "--net", "setpriv", "--bounding-set=-sys_nice"
+        command = *confined, chromium.find_chromium(), *flags, page
+        return stock.Load(command, (Path("/usr/lib/chromium/chromium"),))
+
+    def _compiler(self, home: Path, number: int, program: Path, *arguments: str) -> stock.Load:
+        """One whose code is in libraries, which are what is copied."""
+        for library in libraries_of(program) if number else ():
+            if library.name.startswith(("libLLVM", "libclang", "librustc")):
+                altered_copy(library, home, number)
+        command = "env", f"LD_LIBRARY_PATH={home}", *FOR_EVER, program, *arguments
+        return stock.Load(command, (program, *stock.installed("sh")))
+
+    def _clang(self, home: Path, number: int) -> stock.Load:
+        arguments = "-O2", "-c", "sorting.cc", "-o", f"{home}/out.o"
+        return self._compiler(home, number, *stock.installed("clang"), *arguments)
+
+    def _rustc(self, home: Path, number: int) -> stock.Load:
+        root = Path(output_of("rustc", "--print", "sysroot").strip())
+        arguments = f"--sysroot={root}", "-O", "--emit=obj", "counting.rs", f"--out-dir={home}"
+        return self._compiler(home, number, root / "bin/rustc", *arguments)
+
+    def _gcc(self, home: Path, number: int) -> stock.Load:
+        compiler = Path(output_of("g++", "-print-prog-name=cc1plus").strip())
+        if number:
+            compiler = altered_copy(compiler, home, number)
+        command = *FOR_EVER, "g++", f"-B{home}", "-O2", "-S", "sorting.cc", "-o", home / "out.s"
+        return stock.Load(command, (compiler, *stock.installed("g++", "sh")))
+
+    def _node(self, home: Path, number: int) -> stock.Load:
+        (node,) = stock.installed("node")
+        return node_tenant(node=altered_copy(node, home, number) if number else node)
 
 
 class Tenants(Workload):
@@ -289,5 +393,7 @@ WORKLOADS: dict[str, Maker] = {
         JavaRuns,
         NodeRuns,
         Mixed,
+        Polyglot,
+        Large,
     )
 }

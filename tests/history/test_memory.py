@@ -69,6 +69,11 @@ def samples_with(found, pattern):
     return sum(count for stack, count in found.items() if re.search(pattern, stack))
 
 
+def memory_warnings(daemon):
+    """With intervals this short, it may also warn of --max-disk."""
+    return [warning for warning in daemon.warnings if "--max-memory" in warning]
+
+
 def noise(size):
     return base64.b64encode(os.urandom(size))[:size]
 
@@ -101,13 +106,27 @@ def test_names_that_do_not_fit_wait_for_room(daemon, cgroup, job):
     running = daemon("--cgroup", cgroup.path, "--max-memory", "16M")
     watch = Watch(running)
     processes = [job(number) for number in range(3)]
-    watch.until(lambda: running.warnings, "a warning")
-    number = int(re.search(r"job-(\d): .*raise --max-memory", running.warnings[0])[1])
+    watch.until(lambda: memory_warnings(running), "a warning")
+    number = int(re.search(r"job-(\d): .*raise --max-memory", memory_warnings(running)[0])[1])
     for process in processes[:number] + processes[number + 1 :]:
         process.kill()
     watch.for_stack(whole_and_named(number))
     assert watch.peak <= 16 * MIB
     assert sum(f"job-{number}" in warning for warning in running.warnings) == 1
+
+
+def test_stacks_stay_whole_when_the_kernel_has_no_room_for_tables(daemon, cgroup, history, job):
+    running = daemon("--cgroup", cgroup.path, "--limit", "tables=2M")
+    watch = Watch(running)
+    for number in range(4):
+        job(number)
+    for number in range(4):
+        watch.for_stack(whole_and_named(number))
+    running.stop()
+
+    found = stacks(history)
+    assert not memory_warnings(running)
+    assert samples_with(found, "incomplete") <= 0.05 * sum(found.values())
 
 
 @pytest.mark.full

@@ -58,7 +58,7 @@ static void pass_time(uint64_t ns)
 	code_files_run(rig.files, rig.now_ns += ns);
 }
 
-static struct code_files *set_up(void)
+static struct code_files *set_up_with(bool has_budget)
 {
 	memset(&rig, 0, sizeof(rig));
 	rig.state.drain = 1;
@@ -70,9 +70,14 @@ static struct code_files *set_up(void)
 	rig.files = code_files_new(
 		(struct code_backend){ &rig.ops, NULL, &rig.state, .wants_preloading = true },
 		(struct load_queue){ NULL, submit },
-		(struct code_settings){ NR_IDS, TABLE_ROOM, 1 << 20, false, LONGEST_WAIT_NS });
+		(struct code_settings){ NR_IDS, TABLE_ROOM, 1 << 20, has_budget, LONGEST_WAIT_NS });
 	pass_time(NS_PER_S);
 	return rig.files;
+}
+
+static struct code_files *set_up(void)
+{
+	return set_up_with(false);
 }
 
 static struct code_file *file_of(int number)
@@ -358,6 +363,101 @@ TEST(least_recently_sampled_table_makes_room_and_comes_back)
 	assert_true(rig.request.want_table && !rig.request.want_names);
 	load();
 	assert_ready(2);
+}
+
+/* A table of two fifths of the room. Its one rule covers the first page, and has cfa_off `number`.
+ */
+static void load_large(int number, bool is_runtime)
+{
+	enum {
+		RULES_AT = TABLE_ROOM / 10 / 4 * 4,
+		ROWS_AT = UNWIND_INDEX_AT + 2
+	};
+	uint32_t words[RULES_AT + 8] = { [UNWIND_INDEX_AT] = ROWS_AT + 1, ROWS_AT + 2, 0, 1 };
+	struct unwind_table_header header = { .nr_pages = 1, .rules_at = RULES_AT, .nr_rows = 2 };
+	struct unwind_rule rule = { .kind = UNWIND_OFFSET, .cfa_off = number };
+	struct load_reply reply = { LOADED_TABLE, .findings.interpreter.kind = is_runtime };
+	scoped(worker_close_fds) struct worker_fds fds = WORKER_NO_FDS;
+
+	memcpy(words, &header, sizeof(header));
+	memcpy(words + RULES_AT + 4, &rule, sizeof(rule));
+	assert_true(sample(number) && rig.request.want_table);
+	fds.fd[0] = blob_from(words, sizeof(words));
+	code_files_on_reply(rig.files, &rig.request, &reply, &fds);
+	send_part((struct load_reply){ LOADED_NAMES }, 100, number);
+	finish(TROUBLE_NONE, (struct findings){ 0 });
+}
+
+static void assert_walked(int number, enum table_status in_backend)
+{
+	assert_int_equal(rig.entries[number].status, in_backend);
+	assert_int_equal(code_file_table_status(file_of(number)), TABLE_READY);
+	assert_int_equal(file_map_find_rule(&rig.files->map, file_of(number), 7).cfa_off, number);
+	assert_int_equal(file_map_find_rule(&rig.files->map, file_of(number), 4096).kind,
+			 UNWIND_NONE);
+	assert_false(sample(number));
+}
+
+TEST(table_without_room_is_packed_until_there_is_some)
+{
+	scoped(code_files_free_p) struct code_files *files = set_up_with(true);
+
+	for (int number = 1; number <= 4; number++, rig.state.drain += 5)
+		load_large(number, false);
+	code_files_trim(files, rig.state.drain);
+	for (int number = 1; number <= 4; number++)
+		assert_walked(number, number <= 2 ? TABLE_READY : TABLE_PENDING);
+
+	rig.state.drain += 100;
+	assert_false(sample(4));
+	code_files_evict_idle(files, 50);
+	code_files_trim(files, rig.state.drain);
+	load_large(4, false);
+	assert_walked(4, TABLE_READY);
+	assert_int_equal(table_store_used_bytes(files->map.packed_tables), 0);
+}
+
+TEST(runtime_has_other_tables_packed_in_its_place)
+{
+	scoped(code_files_free_p) struct code_files *files = set_up_with(true);
+
+	load_large(1, true);
+	rig.state.drain++;
+	load_large(2, false);
+	load_large(3, true);
+	assert_walked(1, TABLE_READY);
+	assert_walked(2, TABLE_PENDING);
+	assert_walked(3, TABLE_READY);
+}
+
+TEST(idle_table_is_evicted_before_any_is_packed)
+{
+	scoped(code_files_free_p) struct code_files *files = set_up_with(true);
+
+	load_large(1, false);
+	rig.state.drain += 100;
+	load_large(2, false);
+	load_large(3, false);
+	assert_int_equal(file_of(1)->life.state, FILE_EVICTED);
+	assert_walked(3, TABLE_READY);
+}
+
+TEST(names_that_were_wanted_again_outlast_a_pause)
+{
+	scoped(code_files_free_p) struct code_files *files = set_up_with(true);
+	int nr_loads = 0;
+
+	files->map.settings.max_name_bytes = 150;
+	for (int i = 0; i < 5; i++) {
+		if (sample(1)) {
+			load();
+			nr_loads++;
+		}
+		code_files_trim(files, rig.state.drain += 2 * HOT_DRAINS);
+	}
+	assert_int_equal(nr_loads, 2);
+	code_files_trim(files, rig.state.drain += WARM_DRAINS);
+	assert_null(file_of(1)->names.parts[NAMES_TABLE]);
 }
 
 TEST(idle_files_leave_nothing_behind)

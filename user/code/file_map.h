@@ -10,14 +10,18 @@
 
 /* A file that was sampled in the last so many drains is in use. */
 #define HOT_DRAINS 3
+/* Where many programs share a CPU, one that never rests can go this long without a sample. */
+#define WARM_DRAINS 30
 
 struct file_map {
 	struct code_backend backend;
 	struct code_settings settings;
 	struct map by_id; /* of struct code_file, which an insertion moves */
 	struct table_store *tables;
-	size_t nr_published; /* those that are not evicted */
-	uint64_t now_ns;     /* as of the last file_map_run() */
+	struct table_store *packed_tables; /* NULL if none are to be packed */
+	struct known_rule *known_rules;	   /* found lately in those; NULL until there is one */
+	size_t nr_published;		   /* those that are not evicted */
+	uint64_t now_ns;		   /* as of the last file_map_run() */
 	uint64_t next_retry_ns;
 	uint64_t nr_overflows;
 };
@@ -47,10 +51,17 @@ void file_map_fail(struct file_map *map, struct code_file *file, enum trouble tr
 
 /*
  * Stores the table in a blob, and publishes it with any interpreter. A file that is loading may
- * evict others' tables.
+ * evict or pack others' tables, or have its own packed.
  */
 enum trouble file_map_add_table(struct file_map *map, struct code_file *file, int fd,
 				const struct interpreter *interpreter);
+
+/* For a file that has a table, packed or not. As stored_table_find_rule(). */
+struct unwind_rule file_map_find_rule(const struct file_map *map, const struct code_file *file,
+				      uint64_t file_off);
+
+/* If a file in use has a packed table that would now fit whole, has it loaded again. */
+void file_map_unpack_one(struct file_map *map, const file_list *least_recent_first);
 
 /* Makes room in a backend that is full, and ends waits. Returns when the next wait ends. */
 uint64_t file_map_run(struct file_map *map, uint64_t now_ns);

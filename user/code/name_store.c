@@ -81,6 +81,8 @@ bool name_store_needs_trim(const struct name_store *store)
 static bool should_drop(const struct name_store *store, const struct code_file *file,
 			uint32_t drain)
 {
+	uint32_t in_use_drains = file->names.were_trimmed ? WARM_DRAINS : HOT_DRAINS;
+
 	if (file->sampled_in_drain >= drain || !file->names.parts[NAMES_TABLE])
 		return false;
 	if (file->life.state == FILE_EVICTED || store->blobs.page_bytes > store->room)
@@ -89,7 +91,7 @@ static bool should_drop(const struct name_store *store, const struct code_file *
 	 * Under a memory budget, keep the names of a file that is in use: they would be loaded
 	 * again at once, and the budget already limits their size.
 	 */
-	if (store->map->settings.has_budget && file->sampled_in_drain + HOT_DRAINS >= drain)
+	if (store->map->settings.has_budget && file->sampled_in_drain + in_use_drains >= drain)
 		return false;
 	return store->has_refused || exceeds(store, 50);
 }
@@ -119,11 +121,13 @@ void name_store_trim(struct name_store *store, const file_list *least_recent_fir
 	vec_for_each(each, least_recent_first) {
 		struct code_file *file = *each;
 
-		if (should_drop(store, file, drain))
+		if (should_drop(store, file, drain)) {
 			name_store_drop(store, file);
-		else if (file->names.state == NAMES_IMPROVABLE &&
-			 file->names.next_search.until_ns <= store->map->now_ns)
+			file->names.were_trimmed = true;
+		} else if (file->names.state == NAMES_IMPROVABLE &&
+			   file->names.next_search.until_ns <= store->map->now_ns) {
 			file_map_step(store->map, file, ON_NAMES_WANTED);
+		}
 	}
 	retry_refused(store, least_recent_first);
 	store->bytes_after_trim = store->blobs.bytes;
