@@ -335,12 +335,12 @@ class Large(Crowd):
         for library in libraries_of(program) if number else ():
             if library.name.startswith(("libLLVM", "libclang", "librustc")):
                 altered_copy(library, home, number)
-        command = "env", f"LD_LIBRARY_PATH={home}", *FOR_EVER, program, *arguments
-        return stock.Load(command, (program, *stock.installed("sh")))
+        loop = "env", f"LD_LIBRARY_PATH={home}", *FOR_EVER
+        return stock.Load((*loop, program, *arguments), (program, *stock.installed("sh")))
 
     def _clang(self, home: Path, number: int) -> stock.Load:
         arguments = "-O2", "-c", "sorting.cc", "-o", f"{home}/out.o"
-        return self._compiler(home, number, *stock.installed("clang"), *arguments)
+        return self._compiler(home, number, stock.installed("clang")[0], *arguments)
 
     def _rustc(self, home: Path, number: int) -> stock.Load:
         root = Path(output_of("rustc", "--print", "sysroot").strip())
