@@ -18,6 +18,7 @@ FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_process.o build/fuzz/tests/unit/ma
 FUZZ_PRODUCT += $(patsubst %.c,build/fuzz/%.o,$(wildcard user/history/pack/*.c) user/history/catalog.c)
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_php.o
 FUZZ_PRODUCT += build/fuzz/tests/unit/made_up_hotspot.o
+FUZZ_PRODUCT += build/fuzz/user/code/packed_table.o
 FUZZ_TARGETS += top
 FUZZ_PRODUCT += $(patsubst %.c,build/fuzz/%.o,$(call in_folders,top))
 FUZZ_TARGETS += perf_data

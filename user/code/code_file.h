@@ -26,6 +26,7 @@ struct file_names {
 	enum names_state state;
 	struct cached_blob *parts[NR_NAMES_PARTS];
 	size_t refused_bytes;
+	bool were_trimmed;	    /* once, so any that it has now were wanted again */
 	struct backoff next_search; /* for a debug file */
 	enum trouble namer_trouble; /* of the last time that its frames were named */
 };
@@ -34,6 +35,7 @@ struct code_file {
 	uint64_t code_id;
 	struct file_life life;
 	struct stored_table *table; /* NULL if it has none now */
+	bool is_table_packed;	    /* so it is not the backend's: see packed_table.h */
 	enum trouble table_trouble; /* why the load that is under way brought none */
 	struct file_names names;
 	struct jit_process *jit; /* NULL unless it stands for generated code */

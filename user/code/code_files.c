@@ -194,6 +194,7 @@ void code_files_trim(struct code_files *files, uint32_t drain)
 		if ((*file)->jit && (*file)->sampled_in_drain < files->drain_of_trim)
 			jit_maps_forget(&files->jit_maps, *file);
 	name_store_trim(&files->names, &list, drain);
+	file_map_unpack_one(&files->map, &list);
 	sweep(files, drain);
 	files->drain_of_trim = drain;
 }

@@ -4,15 +4,28 @@
 
 #include "base/blob.h"
 #include "base/log.h"
+#include "code/packed_table.h"
 
 #define OVERFLOWS_TO_WARN 100
 #define HOT_EVICTIONS_TO_WAIT 3
+#define PACKED_FROM_PARTS 64 /* a table under this part of the room is never packed */
+#define NR_KNOWN_RULES 8191
+
+struct known_rule {
+	struct frame frame;
+	struct unwind_rule rule;
+};
 
 void file_map_init(struct file_map *map, struct code_backend backend, struct code_settings settings)
 {
 	*map = (struct file_map){ backend, settings, MAP_OF(struct code_file, code_id),
 				  table_store_new(&map->backend, settings.max_table_bytes),
 				  .next_retry_ns = NEVER };
+	if (settings.has_budget && backend.ops != &code_backend_in_user_space) {
+		static const struct code_backend heap = { &code_backend_in_user_space };
+
+		map->packed_tables = table_store_new(&heap, settings.max_table_bytes / 2);
+	}
 }
 
 static void free_file(struct code_file *file)
@@ -27,6 +40,8 @@ void file_map_free(struct file_map *map)
 		free_file(file);
 	map_free(&map->by_id);
 	table_store_free(map->tables);
+	table_store_free(map->packed_tables);
+	free(map->known_rules);
 }
 
 static int compare_least_recent_first(const void *a, const void *b)
@@ -62,7 +77,8 @@ static bool evict(struct file_map *map, struct code_file *file)
 	map->backend.state->files_version++;
 	map->nr_published--;
 	file->has_interpreter = false;
-	table_store_release(map->tables, &file->table);
+	table_store_release(file->is_table_packed ? map->packed_tables : map->tables, &file->table);
+	file->is_table_packed = false;
 	return true;
 }
 
@@ -87,7 +103,9 @@ static int write_entry(struct file_map *map, const struct code_file *file)
 	};
 	int err;
 
-	if (file->table) {
+	if (file->is_table_packed) {
+		entry.status = TABLE_PENDING; /* so that the backend defers its samples */
+	} else if (file->table) {
 		entry.header = file->table->header;
 		entry.chunk = file->table->chunk;
 		entry.first_word = file->table->first_word;
@@ -209,7 +227,69 @@ static bool must_stay(const struct file_map *map, const struct code_file *file, 
 	       table_store_used_bytes(map->tables) + wanted > map->settings.max_table_bytes / 4 * 3;
 }
 
-static int store_table(struct file_map *map, struct code_file *file, int fd)
+/* A runtime's frames cannot be read later, and small files such as libc are in most stacks. */
+static bool may_pack(const struct file_map *map, size_t size, bool is_runtime)
+{
+	return map->packed_tables && !is_runtime &&
+	       size >= map->settings.max_table_bytes / PACKED_FROM_PARTS;
+}
+
+/* Gives the file a packed copy of `table`, in place of any that it has. */
+static int pack(struct file_map *map, struct code_file *file, struct cursor table)
+{
+	scoped(vec_free) byte_vec packed = packed_table_from(table);
+
+	if (table_store_add(map->packed_tables, cursor_over(&packed), &file->table))
+		return -ENOSPC;
+	file->is_table_packed = true;
+	if (!map->known_rules)
+		map->known_rules = mem_zalloc(NR_KNOWN_RULES * sizeof(*map->known_rules));
+	return 0;
+}
+
+static bool pack_stored(struct file_map *map, struct code_file *file)
+{
+	struct stored_table *whole = file->table;
+	bool is_runtime = file->has_interpreter || file->awaits_interpreter || file->needs_process;
+
+	if (whole->users > 1 || !may_pack(map, whole->size, is_runtime) ||
+	    pack(map, file, cursor_new(whole->words, whole->size)))
+		return false;
+	file_map_republish(map, file);
+	table_store_release(map->tables, &whole);
+	return true;
+}
+
+static bool has_whole_table(const struct code_file *file)
+{
+	return file->table && !file->is_table_packed;
+}
+
+static bool is_idle(const struct file_map *map, const struct code_file *file)
+{
+	return !file->sampled_in_drain ||
+	       file->sampled_in_drain + WARM_DRAINS < file_map_drain(map);
+}
+
+/* Evicts only idle tables, since the others would soon be built again. */
+static int store_by_packing(struct file_map *map, struct code_file *file, struct cursor bytes,
+			    bool is_runtime, const file_list *least_recent_first)
+{
+	int err = -ENOSPC;
+
+	vec_for_each(victim, least_recent_first)
+		if (err == -ENOSPC && (*victim)->table && is_idle(map, *victim) &&
+		    evict(map, *victim))
+			err = table_store_add(map->tables, bytes, &file->table);
+	if (err == -ENOSPC && may_pack(map, bytes.size, is_runtime))
+		return pack(map, file, bytes);
+	vec_for_each(victim, least_recent_first)
+		if (err == -ENOSPC && has_whole_table(*victim) && pack_stored(map, *victim))
+			err = table_store_add(map->tables, bytes, &file->table);
+	return err;
+}
+
+static int store_table(struct file_map *map, struct code_file *file, int fd, bool is_runtime)
 {
 	scoped(blob_unmap) struct cursor bytes = { 0 };
 	scoped(vec_free) file_list list = { 0 };
@@ -217,8 +297,11 @@ static int store_table(struct file_map *map, struct code_file *file, int fd)
 
 	if (err == -ENOSPC && file->life.state == FILE_LOADING)
 		list = file_map_least_recent_first(map);
+	if (err == -ENOSPC && file->life.state == FILE_LOADING && map->packed_tables)
+		err = store_by_packing(map, file, bytes, is_runtime, &list);
 	vec_for_each(victim, &list) {
-		if (err == -ENOSPC && (*victim)->table && !must_stay(map, *victim, bytes.size)) {
+		if (err == -ENOSPC && has_whole_table(*victim) &&
+		    !must_stay(map, *victim, bytes.size)) {
 			evict_table(map, *victim);
 			err = table_store_add(map->tables, bytes, &file->table);
 		}
@@ -245,7 +328,7 @@ static void add_interpreter(struct file_map *map, struct code_file *file,
 enum trouble file_map_add_table(struct file_map *map, struct code_file *file, int fd,
 				const struct interpreter *interpreter)
 {
-	int err = file->table ? 0 : store_table(map, file, fd);
+	int err = file->table ? 0 : store_table(map, file, fd, interpreter->kind);
 
 	if (err == -E2BIG || err == -ENOSPC)
 		return err == -E2BIG ? TROUBLE_TABLE_TOO_LARGE : TROUBLE_NO_TABLE_ROOM;
@@ -260,6 +343,40 @@ enum trouble file_map_add_table(struct file_map *map, struct code_file *file, in
 	if (!file_map_step(map, file, ON_PRELOADED))
 		file_map_republish(map, file);
 	return file->awaits_interpreter ? TROUBLE_NO_INTERPRETER_ROOM : TROUBLE_NONE;
+}
+
+struct unwind_rule file_map_find_rule(const struct file_map *map, const struct code_file *file,
+				      uint64_t file_off)
+{
+	const struct stored_table *table = file->table;
+	struct known_rule *known;
+
+	if (!file->is_table_packed)
+		return stored_table_find_rule(table, file_off);
+	known = &map->known_rules[(file->code_id + file_off) % NR_KNOWN_RULES];
+	if (known->frame.code_id != file->code_id || known->frame.offset != file_off)
+		*known = (struct known_rule){
+			{ file->code_id, file_off },
+			packed_table_find_rule(cursor_new(table->words, table->size), file_off)
+		};
+	return known->rule;
+}
+
+void file_map_unpack_one(struct file_map *map, const file_list *least_recent_first)
+{
+	size_t used = table_store_used_bytes(map->tables);
+
+	for (size_t i = least_recent_first->count; i--;) {
+		struct code_file *file = least_recent_first->items[i];
+
+		/* The last quarter of the room may be gaps that are too small. */
+		if (file->is_table_packed &&
+		    used + file->table->header.rules_at * sizeof(uint32_t) <=
+			    map->settings.max_table_bytes / 4 * 3) {
+			evict(map, file);
+			return;
+		}
+	}
 }
 
 static bool keep_if_of_use(void *entry, void *drain)

@@ -1,6 +1,5 @@
 #include "backend/bpf/deferred_walk.h"
 
-#include "code/table_store.h"
 #include "deferred_abi.h"
 #include "runtime/stack_walk.h"
 
@@ -91,7 +90,7 @@ static enum stop find_code(void *source, uint64_t pc, struct found_code *ret)
 	file = code_files_find(rest->files, ret->frame.code_id);
 	rest->awaits_table = !file || code_file_table_status(file) == TABLE_PENDING;
 	if (file && code_file_table_status(file) == TABLE_READY)
-		ret->rule = stored_table_find_rule(file->table, ret->frame.offset);
+		ret->rule = file_map_find_rule(&rest->files->map, file, ret->frame.offset);
 	else
 		ret->stop = file && code_file_table_status(file) == TABLE_MISSING
 				    ? STOP_NO_TABLE
