@@ -117,7 +117,7 @@ def test_download_in_every_format(history, page, served, tmp_path):
     stem = "db_20260301-030000_120s"
     history.open(f"{served.link}#range={span(0, 2)}&name={DB}")
     endings = {"folded": "folded", "pprof": "pb.gz", "html": "html", "svg": "svg", "text": "txt"}
-    for name, ending in endings.items():
+    for name, ending in {**endings, "speedscope": "speedscope.json"}.items():
         page.click("#download")
         page.click(f"[data-format={name}]")
         path = tmp_path / f"{stem}.{ending}"

@@ -70,7 +70,7 @@ TEST(rhel_build_is_in_the_text_and_no_other_distribution_has_one)
 	assert_string_equal(of("5.14.0-").text, "5.14.0");
 	assert_string_equal(of("5.14.21-150500.55.39-default").text, "5.14.21");
 	assert_string_equal(ubuntu.text, "5.14.21");
-	assert_false(kernel_version_has(ubuntu, KERNEL_BPF_RDONLY_CAST));
+	assert_false(kernel_version_has(ubuntu, KERNEL_BPF_CHECKS_RIGHTS_LATE));
 }
 
 TEST(features_come_with_their_release_or_with_a_backport)
