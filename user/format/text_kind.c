@@ -133,7 +133,8 @@ enum text_kind text_kind_of(const char_vec *start, const char **ret_what)
 		if (strncasecmp(head, strangers[i].magic, strangers[i].size) == 0)
 			return TEXT_STRANGER;
 	}
-	*ret_what = "neither folded stacks nor pprof, nor what perf, bpftrace, bcc or DTrace write; give a file in one of those formats";
+	*ret_what =
+		"neither folded stacks nor pprof, nor what perf, bpftrace, bcc or DTrace write; give a file in one of those formats";
 	if (strlen(head) < size && !strchr(head, '\n'))
 		return TEXT_STRANGER;
 	return match_lines(start, ret_what);

@@ -36,7 +36,7 @@ struct reach reach_of(const struct history_directory *directory, const struct re
 	reach.packed_bytes = packed.bytes;
 	/* A first pack may have only minutes, and then is mostly names. */
 	if (!loose.time_ms || !loose.bytes ||
-	    (packed.time_ms < loose.time_ms / 16 && !directory->has_lacked_room))
+	    (16 * packed.time_ms < loose.time_ms && !directory->has_lacked_room))
 		return reach;
 	rate = LOOSE_SHARE * ms_for_byte(loose) +
 	       (1 - LOOSE_SHARE) * ms_for_byte(packed.bytes ? packed : loose);
