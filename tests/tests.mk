@@ -21,15 +21,16 @@ OTHER_SUITES = $(filter-out tests/e2e tests/guest,$(sort $(patsubst %/,%,$(dir $
 SHARED_GUEST = $(patsubst %,tests/guest/test_%.py,late_code races samplers settings stacks targets \
 	whole_host history stat_layouts)
 
-# Most tests keep one core busy, so two suites run side by side.
+# Most tests keep one core busy, so two lanes run side by side. These make them equally long.
+BESIDE_E2E = tests/fleet tests/debuginfod tests/perf_data
 test: all ## Run the unit and end-to-end tests (as root)
 	$(Q)$(MAKE) -s -j2 --output-sync test-e2e test-rest
 
 test-e2e:
-	$(Q)$(PYTEST) -m "not full" tests/e2e
+	$(Q)$(PYTEST) -m "not full" tests/e2e $(BESIDE_E2E)
 
 test-rest: test-unit build/tests/inspect
-	$(Q)$(PYTEST) -m "not full" $(OTHER_SUITES)
+	$(Q)$(PYTEST) -m "not full" $(filter-out $(BESIDE_E2E),$(OTHER_SUITES))
 
 test-guest: all ## Run captures on Linux 5.10, 6.1, 6.12 and Debian's newest in QEMU
 	$(Q)$(MAKE) -s -j2 --output-sync test-guest-shared test-guest-rest
