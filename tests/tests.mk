@@ -22,7 +22,7 @@ SHARED_GUEST = $(patsubst %,tests/guest/test_%.py,late_code races samplers setti
 	whole_host history stat_layouts)
 
 # Most tests keep one core busy, so two lanes run side by side. These make them equally long.
-BESIDE_E2E = tests/fleet tests/debuginfod tests/perf_data
+BESIDE_E2E = tests/containers tests/debuginfod tests/fleet tests/install tests/perf_data
 test: all ## Run the unit and end-to-end tests (as root)
 	$(Q)$(MAKE) -s -j2 --output-sync test-e2e test-rest
 
