@@ -111,7 +111,8 @@ def test_each_tier(profile_dotnet, dotnet, settings):
 
 @one_version
 def test_precompiled_native_and_kernel_frames_keep_their_places(profile_dotnet, dotnet):
-    profile = profile_dotnet(*dotnet.shop("TieredCompilation=0 GCgen0size=4000000"), seconds=1)
+    # The thread is so seldom in the kernel that one second may have no sample of it.
+    profile = profile_dotnet(*dotnet.shop("TieredCompilation=0 GCgen0size=4000000"), seconds=4)
 
     assert_sound(profile, chains=[])
     sorting = profile.within("Shop.Cart.Compare_[j]").where(shop.is_whole)

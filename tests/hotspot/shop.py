@@ -59,7 +59,9 @@ def chain(stack: Stack) -> tuple[str, ...]:
 
 def is_possible(stack: Stack) -> bool:
     names = chain(stack)
-    if names and not stack.incomplete and names[0] not in ROOTS:
+    # Until a new JVM has been read, only native frames have names, so the root is not known.
+    is_unread = "[anonymous]" in stack.user and not any(f.endswith("_[j]") for f in stack.user)
+    if names and not stack.incomplete and not is_unread and names[0] not in ROOTS:
         return False
     return all(callee in CALLS.get(caller, ()) for caller, callee in zip(names, names[1:]))
 
