@@ -53,9 +53,10 @@ def test_programs_that_take_turns_at_one_inode(
 
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])
 def test_program_that_is_run_as_soon_as_it_is_written(capture, cgroup, directory, sampler):
-    pear = make(directory, "pear", 200_000_000, 0)
+    """It comes last, since one that is written over before a loader reads it has no names."""
+    plum, pear = make(directory, "plum", 1, 0), make(directory, "pear", 400_000_000, 0)
     running = capture("--cgroup", cgroup.path, "--sampler", sampler)
-    cgroup.run(build("overwrite.c"), directory / "program", 1, *pear, *pear)
+    cgroup.run(build("overwrite.c"), directory / "program", 1, *plum, *pear)
     samples = running.stop().where(lambda stack: stack.process == "pear" and stack.user)
 
     assert samples.within("in_pear").total > 0.9 * samples.total > 30, str(samples)
