@@ -98,8 +98,8 @@ static void read_pack(const void *data, size_t size, const char_vec *lines)
 		require(r.lines.count == lines->count);
 		require(!lines->count || memcmp(r.lines.items, lines->items, lines->count) == 0);
 		require(by_id->nodes.count == by_text->nodes.count);
-		require(memcmp(by_id->nodes.entries.items, by_text->nodes.entries.items,
-			       by_id->nodes.entries.count) == 0);
+		require(memcmp(by_id->nodes.items, by_text->nodes.items,
+			       by_id->nodes.count * sizeof(struct profile_node)) == 0);
 	}
 	stack_reader_free(&r.by_text);
 	stack_reader_free(&r.by_id);

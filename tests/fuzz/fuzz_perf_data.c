@@ -147,7 +147,7 @@ static void check(const struct recording *recording)
 	const struct profile *profile = recording->profile;
 	uint64_t sum = 0, timed = 0;
 
-	map_for_each(const struct profile_node, node, &profile->nodes)
+	vec_for_each(node, &profile->nodes)
 		sum += node->samples;
 	require(sum == profile->samples && sum <= PROFILE_MAX_SAMPLES);
 	require(sum == recording->accounting.written && recording->accounting.sampler[0]);

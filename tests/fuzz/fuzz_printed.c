@@ -14,7 +14,7 @@ static void check_recording(const struct recording *recording)
 	uint64_t sum = 0, timed = 0;
 
 	require(!profile_node_at(profile, PROFILE_ROOT)->samples);
-	map_for_each(const struct profile_node, node, &profile->nodes) {
+	vec_for_each(node, &profile->nodes) {
 		sum += node->samples;
 		require(!node->samples ||
 			profile_frame_kind(profile, node->key.frame) != FRAME_GROUP);

@@ -7,7 +7,7 @@
 #include "fuzz.h"
 #include "profile/compare.h"
 #include "profile/merge.h"
-#include "profile/reshape.h"
+#include "profile/regroup.h"
 #include "profile/time_part.h"
 #include "render/html.h"
 #include "render/speedscope.h"
@@ -52,7 +52,7 @@ static void check_profile(const struct recording *recording)
 	const struct profile *profile = recording->profile;
 	uint64_t sum = 0;
 
-	map_for_each(const struct profile_node, node, &profile->nodes)
+	vec_for_each(node, &profile->nodes)
 		sum += node->samples;
 	require(sum == profile->samples && sum <= PROFILE_MAX_SAMPLES);
 	require(!profile_node_at(profile, PROFILE_ROOT)->samples);

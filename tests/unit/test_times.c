@@ -1,4 +1,5 @@
 #include "naming/raw_samples.h"
+#include "profile/copy.h"
 #include "profile/time_part.h"
 #include "unit.h"
 

@@ -5,7 +5,7 @@
 #include "cli/gate.h"
 #include "cli/report_options.h"
 #include "profile/frame_text.h"
-#include "profile/reshape.h"
+#include "profile/regroup.h"
 
 static const char help[] =
 	"Usage: agent diff BEFORE AFTER [OPTIONS]\n"

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "format/folded.h"
-#include "profile/reshape.h"
+#include "profile/regroup.h"
 
 #define PART_NODES (2 << 20)
 #define PICTURE_NODES (1 << 20) /* about what a browser can hold */

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "naming/late_names.h"
 #include "perf_data/perf_data.h"
-#include "profile/reshape.h"
+#include "profile/regroup.h"
 
 #define OPTIONS ((struct report_options *)context)
 

@@ -137,7 +137,7 @@ static void match_decimals(struct profile *profile, struct count *count)
 			count->value = UINT64_MAX;
 			return;
 		}
-		map_for_each(struct profile_node, node, &profile->nodes)
+		vec_for_each(node, &profile->nodes)
 			node->samples *= 10;
 		profile->samples *= 10;
 	}

@@ -125,7 +125,7 @@ void pprof_mappings_write(struct pprof_mappings *mappings, struct pprof_emitter 
 	/* Pyroscope would make one up, and take its frames for unnamed. */
 	if (covers_all)
 		mappings->ids[0] = write_mapping(mappings, "", "", NULL);
-	map_for_each(const struct profile_frame, frame, &profile->frames) {
+	vec_for_each(frame, &profile->frames) {
 		if (frame->kind == FRAME_KERNEL && !mappings->kernel_id)
 			mappings->kernel_id = write_mapping(mappings, PPROF_KERNEL, "", NULL);
 		if (frame->kind == FRAME_JIT && !mappings->jit_id)

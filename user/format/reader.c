@@ -13,7 +13,6 @@
 #include "format/stats_reader.h"
 #include "format/text_kind.h"
 #include "format/tracer_stacks.h"
-#include "profile/reshape.h"
 
 static int read_folded(struct input *input, bool is_path, const struct reader_options *options,
 		       struct recording *recording)

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "format/frame_guess.h"
-#include "profile/reshape.h"
+#include "profile/regroup.h"
 
 int reader_check_room(const struct profile *profile, uint32_t node, uint64_t more_samples,
 		      const char *name)

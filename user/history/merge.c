@@ -8,6 +8,7 @@
 #include "format/frame_guess.h"
 #include "history/pack/merger.h"
 #include "profile/compare.h"
+#include "profile/copy.h"
 
 /* The intervals of one rate. Those of others are scaled only at the end, and so rounded once. */
 struct share {

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "naming/recorded_files.h"
+#include "profile/copy.h"
 #include "profile/times.h"
 
 #define MAX_FILES 4096

@@ -5,6 +5,7 @@
  */
 #include "profile/abridger.h"
 
+#include "profile/copy.h"
 #include "profile/thread_state.h"
 
 #define MAX_TREE_NODES (1U << 31)

@@ -1,5 +1,6 @@
 #include "profile/compare.h"
 
+#include "profile/copy.h"
 #include "profile/reshape.h"
 #include "profile/sources.h"
 

@@ -5,7 +5,8 @@
 
 #include "base/log.h"
 #include "profile/compare.h"
-#include "profile/reshape.h"
+#include "profile/copy.h"
+#include "profile/regroup.h"
 
 #define MAX_NODES (1U << 25)
 

@@ -2,9 +2,6 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "profile/prefetch.h"
-
-#define SEVERAL_MAPPINGS UINT32_MAX
 
 struct branch {
 	uint64_t key; /* the parent and the frame */
@@ -20,10 +17,8 @@ struct address {
 
 static uint32_t append_node(struct profile *profile, uint32_t parent, uint32_t frame)
 {
-	void *entry = vec_extend(&profile->nodes.entries, sizeof(struct profile_node));
-
-	*(struct profile_node *)entry = (struct profile_node){ .key = { parent, frame } };
-	return profile->nodes.count++;
+	vec_push(&profile->nodes, { .key = { parent, frame } });
+	return profile->nodes.count - 1;
 }
 
 struct profile *profile_new(size_t max_nodes)
@@ -31,10 +26,8 @@ struct profile *profile_new(size_t max_nodes)
 	struct profile *profile = mem_zalloc(sizeof(*profile));
 
 	string_pool_init(&profile->names);
-	profile->frames = MAP_OF(struct profile_frame, name);
 	profile->details = MAP_OF(struct frame_detail, key);
 	profile->addresses = MAP_OF(struct address, key);
-	profile->nodes = MAP_OF(struct profile_node, key);
 	profile->branches = MAP_OF(struct branch, key);
 	profile->mappings = MAP_OF(struct profile_mapping, key);
 	profile->max_nodes = max_nodes;
@@ -47,10 +40,10 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 	string_pool_free(&profile->names);
-	map_free(&profile->frames);
+	vec_free(&profile->frames);
 	map_free(&profile->details);
 	map_free(&profile->addresses);
-	map_free(&profile->nodes);
+	vec_free(&profile->nodes);
 	map_free(&profile->branches);
 	map_free(&profile->mappings);
 	vec_free(&profile->frames_by_name);
@@ -84,8 +77,8 @@ static bool is_full(const struct profile *profile)
 
 static uint32_t append_frame(struct profile *profile, struct profile_frame frame)
 {
-	vec_append(&profile->frames.entries, &frame, sizeof(frame));
-	return profile->frames.count++;
+	vec_push(&profile->frames, frame);
+	return profile->frames.count - 1;
 }
 
 static uint32_t find_plain_frame(struct profile *profile, struct profile_frame frame)
@@ -176,8 +169,7 @@ static uint32_t intern_source(struct profile *profile, const char *raw)
 	return intern(profile, path);
 }
 
-/* With its address, whatever the profile keeps. */
-static uint32_t add_frame(struct profile *profile, const struct frame_info *info)
+uint32_t profile_add_frame_as_is(struct profile *profile, const struct frame_info *info)
 {
 	bool has_source = info->source_path && *info->source_path &&
 			  (info->line || info->language != LANGUAGE_NATIVE);
@@ -211,12 +203,13 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame_info *inf
 
 	if (!profile->keeps.addresses || !info->address.mapping)
 		kept.address.vaddr = 0;
-	return add_frame(profile, &kept);
+	return profile_add_frame_as_is(profile, &kept);
 }
 
 uint32_t profile_frame(struct profile *profile, enum frame_kind kind, const char *raw_name)
 {
-	return add_frame(profile, &(struct frame_info){ .name = raw_name, .kind = kind });
+	return profile_add_frame_as_is(profile,
+				       &(struct frame_info){ .name = raw_name, .kind = kind });
 }
 
 const struct frame_detail *profile_frame_detail(const struct profile *profile, uint32_t frame)
@@ -291,6 +284,12 @@ void profile_prefetch_child(const struct profile *profile, uint32_t parent, uint
 			&branches->slots[hash_bytes(&key, sizeof(key)) & (branches->nr_slots - 1)]);
 }
 
+void profile_count(struct profile *profile, uint32_t node, uint64_t samples)
+{
+	profile_node_at(profile, node)->samples += samples;
+	profile->samples += samples;
+}
+
 struct profile_links profile_links_new(const struct profile *profile)
 {
 	size_t nr_nodes = profile->nodes.count;
@@ -353,7 +352,7 @@ void profile_set_mapping(struct profile *profile, uint32_t node, uint32_t mappin
 	while (profile->node_mappings.count <= node)
 		vec_push(&profile->node_mappings, 0);
 	known = &profile->node_mappings.items[node];
-	*known = !*known || *known == mapping ? mapping : SEVERAL_MAPPINGS;
+	*known = !*known || *known == mapping ? mapping : PROFILE_SEVERAL_MAPPINGS;
 }
 
 uint32_t profile_mapping_of(const struct profile *profile, uint32_t node)
@@ -361,121 +360,7 @@ uint32_t profile_mapping_of(const struct profile *profile, uint32_t node)
 	uint32_t mapping =
 		node < profile->node_mappings.count ? profile->node_mappings.items[node] : 0;
 
-	return mapping == SEVERAL_MAPPINGS ? 0 : mapping;
-}
-
-struct profile_copier profile_copier_new(struct profile *to, const struct profile *from)
-{
-	to->keeps.whole_paths |= from->keeps.whole_paths;
-	return (struct profile_copier){ to, from,
-					mem_zalloc((from->frames.count + 1) * sizeof(uint32_t)),
-					mem_zalloc((from->mappings.count + 1) * sizeof(uint32_t)) };
-}
-
-void profile_copier_free(struct profile_copier *copier)
-{
-	free(copier->frames);
-	free(copier->mappings);
-}
-
-void profile_copy_all_frames(struct profile_copier *copier)
-{
-	const struct profile *from = copier->from;
-	struct profile *to = copier->to;
-
-	to->names.by_hash = map_copy(&from->names.by_hash);
-	vec_append(&to->names.text, from->names.text.items, from->names.text.count);
-	vec_append(&to->frames_by_name, from->frames_by_name.items, from->frames_by_name.count);
-	to->frames = map_copy(&from->frames);
-	to->details = map_copy(&from->details);
-	to->addresses = map_copy(&from->addresses);
-	to->mappings = map_copy(&from->mappings);
-	to->has_directories = from->has_directories;
-	for (uint32_t frame = 0; frame < from->frames.count; frame++)
-		copier->frames[frame] = frame + 1;
-	for (uint32_t mapping = 1; mapping <= from->mappings.count; mapping++)
-		copier->mappings[mapping] = mapping;
-}
-
-static uint32_t copy_mapping(struct profile_copier *copier, uint32_t mapping)
-{
-	if (!mapping || mapping == SEVERAL_MAPPINGS)
-		return mapping;
-	if (!copier->mappings[mapping])
-		copier->mappings[mapping] =
-			profile_mapping(copier->to, profile_mapping_path(copier->from, mapping),
-					profile_mapping_build_id(copier->from, mapping));
-	return copier->mappings[mapping];
-}
-
-void profile_copy_frame_as(struct profile_copier *copier, uint32_t frame, struct frame_info info)
-{
-	info.address.mapping = copy_mapping(copier, info.address.mapping);
-	if (!info.address.mapping)
-		info.address.vaddr = 0;
-	copier->frames[frame] = add_frame(copier->to, &info) + 1;
-}
-
-uint32_t profile_copy(struct profile_copier *copier, uint32_t parent, uint32_t node)
-{
-	const struct profile *from = copier->from;
-	uint32_t frame = profile_node_at(from, node)->key.frame, copy;
-	uint32_t mapping = node < from->node_mappings.count ? from->node_mappings.items[node] : 0;
-
-	if (!copier->frames[frame])
-		profile_copy_frame_as(copier, frame, profile_frame_info(from, frame));
-	copy = profile_child(copier->to, parent, copier->frames[frame] - 1);
-	profile_set_mapping(copier->to, copy, copy_mapping(copier, mapping));
-	return copy;
-}
-
-void profile_count(struct profile *profile, uint32_t node, uint64_t samples)
-{
-	struct profile_node *entry = map_at(&profile->nodes, node);
-
-	entry->samples += samples;
-	profile->samples += samples;
-}
-
-static void prepare_times(struct profile *profile, const struct profile *other)
-{
-	if (!other->samples)
-		return;
-	if (!other->times || !profile->samples)
-		times_free(take(profile->times));
-	if (other->times && !profile->samples)
-		profile->times = times_new(other->times->start_wall_ns, other->times->step_ns);
-	if (other->times && profile->times)
-		times_make_room(profile->times, other->times);
-}
-
-uint64_t profile_add(struct profile *profile, const struct profile *other, double factor)
-{
-	scoped(profile_copier_free) struct profile_copier copier =
-		profile_copier_new(profile, other);
-	scoped(vec_free) u32_vec nodes = { 0 };
-	struct rounding rounding = { 0 };
-	uint64_t nr_lost = 0;
-
-	prepare_times(profile, other);
-	map_for_each(const struct profile_node, node, &other->nodes) {
-		uint64_t samples;
-
-		vec_push(&nodes, nodes.count ? profile_copy(&copier, nodes.items[node->key.parent],
-							    nodes.count)
-					     : PROFILE_ROOT);
-		samples = factor == 1 ? node->samples
-				      : rounding_next(&rounding, (double)node->samples * factor);
-		if (*vec_last(&nodes) == PROFILE_FULL) {
-			nr_lost += samples;
-			continue;
-		}
-		profile_count(profile, *vec_last(&nodes), samples);
-		if (profile->times && samples)
-			times_copy(profile->times, *vec_last(&nodes), other->times, nodes.count - 1,
-				   samples);
-	}
-	return nr_lost;
+	return mapping == PROFILE_SEVERAL_MAPPINGS ? 0 : mapping;
 }
 
 static int compare_most_first(const void *a, const void *b)
@@ -490,7 +375,7 @@ frame_count_vec profile_hottest(const struct profile *profile, const uint32_t *a
 	scoped(free_p) uint64_t *samples = mem_zalloc(profile->frames.count * sizeof(*samples));
 	frame_count_vec hottest = { 0 };
 
-	map_for_each(struct profile_node, node, &profile->nodes)
+	vec_for_each(node, &profile->nodes)
 		if (node->samples)
 			samples[alike ? alike[node->key.frame] : node->key.frame] += node->samples;
 	for (uint32_t frame = 0; frame < profile->frames.count; frame++)

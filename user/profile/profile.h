@@ -12,19 +12,21 @@
 #include "profile/times.h"
 
 #define PROFILE_MAX_NAME_BYTES 1024
-#define PROFILE_MAX_SAMPLES (1ULL << 53) /* a double holds every count up to here */
-#define PROFILE_ROOT 0			 /* the node above all stacks */
-#define PROFILE_FULL UINT32_MAX		 /* stands for a node that there was no room for */
+#define PROFILE_MAX_SAMPLES (1ULL << 53)    /* a double holds every count up to here */
+#define PROFILE_SEVERAL_MAPPINGS UINT32_MAX /* in node_mappings */
+#define PROFILE_ROOT 0			    /* the node above all stacks */
+#define PROFILE_FULL UINT32_MAX		    /* stands for a node that there was no room for */
 
 /* A struct frame_info as it is stored. Most frames are a name and no more, and stay small. */
 struct profile_frame {
 	uint32_t name; /* in the profile's names */
 	union {
 		uint32_t detail;   /* with has_detail: an index into the profile's details */
-		uint32_t namesake; /* without: the last such frame of its name, plus one; or 0 */
+		uint32_t namesake; /* without: the previous plain frame of its name, plus one; or 0
+				    */
 	};
 	uint8_t kind;
-	uint8_t language; /* does not tell two frames apart */
+	uint8_t language; /* is no part of its identity: the first that is known stays */
 	bool is_inlined;
 	bool has_detail;
 };
@@ -46,7 +48,7 @@ struct frame_detail {
 struct profile_keeps {
 	bool addresses;	  /* in frames. They make the tree larger, and few formats can show them. */
 	bool whole_paths; /* in the text of frames */
-	bool times;	  /* of a file that has them */
+	bool times;	  /* when each sample was taken, if the file that is read tells */
 };
 
 struct profile_node {
@@ -67,15 +69,14 @@ struct profile_mapping {
 
 struct profile {
 	struct string_pool names;
-	/* These two are plain arrays, for map_at() and map_for_each() but not map_find(). */
-	struct map frames;
-	struct map nodes;
+	VEC(struct profile_frame) frames;
+	VEC(struct profile_node) nodes;
 	u32_vec frames_by_name; /* the last of each name that has no detail, plus one; or 0 */
 	struct map details;
 	struct map addresses;
 	struct map branches; /* the nodes that do not directly follow their parent */
 	struct map mappings;
-	u32_vec node_mappings; /* as far as any node has one */
+	u32_vec node_mappings; /* by node, up to the last that has a mapping; 0 for none */
 	struct times *times;   /* NULL unless it is known when every sample was taken */
 	unsigned int decimals; /* a file had fractions, so counts are multiplied by 10 to this */
 	struct profile_keeps keeps;
@@ -101,22 +102,28 @@ DEFINE_CLEANUP(struct profile *, profile_free)
  */
 uint32_t profile_add_frame(struct profile *profile, const struct frame_info *info);
 
+/* The same, but it keeps the frame's address even if the profile keeps none otherwise. */
+uint32_t profile_add_frame_as_is(struct profile *profile, const struct frame_info *info);
+
 /* The same, for a frame that is only a name. */
 uint32_t profile_frame(struct profile *profile, enum frame_kind kind, const char *raw_name);
 
 /* The node for frame below parent. PROFILE_FULL passes through. */
 uint32_t profile_child(struct profile *profile, uint32_t parent, uint32_t frame);
 
+/* Makes profile_child() quicker, if that is called a little later on a tree beyond the cache. */
+void profile_prefetch_child(const struct profile *profile, uint32_t parent, uint32_t frame);
+
 void profile_count(struct profile *profile, uint32_t node, uint64_t samples);
 
 static inline struct profile_node *profile_node_at(const struct profile *profile, uint32_t node)
 {
-	return (struct profile_node *)profile->nodes.entries.items + node;
+	return &profile->nodes.items[node];
 }
 
 static inline struct profile_frame *profile_frame_at(const struct profile *profile, uint32_t frame)
 {
-	return (struct profile_frame *)profile->frames.entries.items + frame;
+	return &profile->frames.items[frame];
 }
 
 static inline enum frame_kind profile_frame_kind(const struct profile *profile, uint32_t frame)
@@ -173,32 +180,6 @@ const char *profile_mapping_build_id(const struct profile *profile, uint32_t map
 /* A node that is given two files has none. PROFILE_FULL is ignored. */
 void profile_set_mapping(struct profile *profile, uint32_t node, uint32_t mapping);
 uint32_t profile_mapping_of(const struct profile *profile, uint32_t node);
-
-/* Copies nodes between profiles, with their frames and mappings but not their counts. */
-struct profile_copier {
-	struct profile *to;
-	const struct profile *from;
-	uint32_t *frames; /* their new IDs plus one, or 0 until they are needed */
-	uint32_t *mappings;
-};
-
-struct profile_copier profile_copier_new(struct profile *to, const struct profile *from);
-void profile_copier_free(struct profile_copier *copier);
-
-/* Copies every frame and mapping at once, which is far quicker. `to` must have none yet. */
-void profile_copy_all_frames(struct profile_copier *copier);
-
-/* `parent` is in the profile that is copied to, as is the result. */
-uint32_t profile_copy(struct profile_copier *copier, uint32_t parent, uint32_t node);
-
-/* Has copies of `frame` be as `info` says. Its address is still that of the profile copied from. */
-void profile_copy_frame_as(struct profile_copier *copier, uint32_t frame, struct frame_info info);
-
-/*
- * Adds the stacks of another, with their counts multiplied. Returns the samples that did not fit.
- * The sum has times unless some of its samples have none.
- */
-uint64_t profile_add(struct profile *profile, const struct profile *other, double factor);
 
 /*
  * The frames that stacks end in, most samples first. The caller frees it. `alike` is NULL, or says

@@ -38,7 +38,7 @@ static void count_again(struct profile *profile, struct time_part part)
 	profile->times = times_new(whole->start_wall_ns ? whole->start_wall_ns + part.from_ns : 0,
 				   whole->step_ns);
 	profile->samples = 0;
-	map_for_each(struct profile_node, node, &profile->nodes)
+	vec_for_each(node, &profile->nodes)
 		node->samples = 0;
 	vec_for_each(count, &whole->counts) {
 		uint64_t at_ns = count->slot * whole->step_ns;

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "profile/reshape.h"
+#include "profile/extract.h"
 #include "render/html.h"
 
 #define MAX_STEM_BYTES 200

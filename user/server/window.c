@@ -1,5 +1,7 @@
 #include "server/window.h"
 
+#include "profile/copy.h"
+
 #define UNSEEN (PROFILE_FULL - 1)
 #define UNSELECTED (PROFILE_FULL - 2)
 

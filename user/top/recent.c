@@ -1,7 +1,7 @@
 #include "top/recent.h"
 
+#include "profile/copy.h"
 #include "profile/facet.h"
-#include "profile/reshape.h"
 #include "profile/thread_state.h"
 
 #define BYTES_OF_OWNER 1024 /* with its labels, as a rule */
@@ -11,8 +11,8 @@ static size_t bytes_of(const struct recording *recording)
 	const struct profile *profile = recording->profile;
 
 	return profile->names.text.capacity + map_bytes(&profile->names.by_hash) +
-	       map_bytes(&profile->frames) + map_bytes(&profile->details) +
-	       map_bytes(&profile->nodes) + map_bytes(&profile->branches) +
+	       profile->frames.count * sizeof(struct profile_frame) + map_bytes(&profile->details) +
+	       profile->nodes.count * sizeof(struct profile_node) + map_bytes(&profile->branches) +
 	       (profile->node_mappings.capacity + profile->frames_by_name.capacity) *
 		       sizeof(uint32_t) +
 	       recording->accounting.owners.count * BYTES_OF_OWNER;

@@ -1,7 +1,5 @@
 #include "history/pack/merger.h"
 
-#include "profile/prefetch.h"
-
 /* Lines lie far apart in a block, so the waits for this many are made to overlap. */
 #define BATCH_LINES 32
 
