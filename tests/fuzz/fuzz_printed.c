@@ -1,8 +1,8 @@
 /* Bytes as the text of perf script and of the tracers, whatever they would be taken for. */
 #include "base/blob.h"
 #include "base/io.h"
-#include "format/perf_script.h"
-#include "format/tracer_stacks.h"
+#include "format/printed/perf_script.h"
+#include "format/printed/tracer_stacks.h"
 #include "fuzz.h"
 #include "profile/times.h"
 

@@ -2,7 +2,7 @@
 #include "base/blob.h"
 #include "base/io.h"
 #include "format/folded.h"
-#include "format/pprof.h"
+#include "format/pprof/writer.h"
 #include "format/reader.h"
 #include "fuzz.h"
 #include "profile/compare.h"

@@ -1,4 +1,4 @@
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 #include "unit.h"
 
 static int note(void *seen, const char *spelled, const char *value)

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/timestamp.h"
-#include "cli/wall_options.h"
+#include "cli/options/wall.h"
 
 #define DEFAULT_FREQUENCY_HZ 19
 #define MIN_INTERVAL_MS 100

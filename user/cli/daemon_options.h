@@ -1,10 +1,10 @@
 /* The command line of `agent daemon`. */
 #pragma once
 
-#include "cli/push_options.h"
-#include "cli/sampling_options.h"
-#include "cli/serve_options.h"
-#include "cli/target_options.h"
+#include "cli/options/push.h"
+#include "cli/options/sampling.h"
+#include "cli/options/serve.h"
+#include "cli/options/target.h"
 #include "history/store.h"
 
 struct daemon_options {

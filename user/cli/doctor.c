@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "cli/arguments.h"
 #include "cli/cli.h"
 #include "cli/doctor_capture.h"
 #include "cli/doctor_checks.h"
+#include "cli/options/arguments.h"
 #include "kernel/rights.h"
 
 /* A sample may land between two calls of the child's, or in its start. */

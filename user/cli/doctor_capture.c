@@ -9,7 +9,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 #include "elf/elf_file.h"
 #include "kernel/event.h"
 

@@ -1,6 +1,6 @@
 #include "base/log.h"
-#include "cli/arguments.h"
 #include "cli/cli.h"
+#include "cli/options/arguments.h"
 #include "cli/print/event_table.h"
 #include "cli/print/target_list.h"
 #include "counters/availability.h"

@@ -4,9 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/print/summary.h"
+#include "cli/print/wall_summary.h"
 #include "cli/query_parts.h"
-#include "cli/summary.h"
-#include "cli/wall_summary.h"
 #include "history/open_interval.h"
 
 static void report_timeline(const struct query_options *options, const struct coverage *coverage,

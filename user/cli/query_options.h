@@ -1,9 +1,9 @@
 /* The command line of `agent query`. */
 #pragma once
 
-#include "cli/target_options.h"
-#include "cli/view_options.h"
-#include "cli/wall_options.h"
+#include "cli/options/target.h"
+#include "cli/options/view.h"
+#include "cli/options/wall.h"
 #include "history/merge.h"
 #include "history/timeline.h"
 #include "kernel/event.h"

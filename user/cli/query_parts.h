@@ -12,7 +12,7 @@
 #include "cli/query_options.h"
 #include "cli/results.h"
 #include "format/folded_runs.h"
-#include "format/pprof.h"
+#include "format/pprof/writer.h"
 #include "profile/abridger.h"
 #include "profile/weights.h"
 

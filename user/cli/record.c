@@ -2,15 +2,15 @@
 
 #include "backend/sampling_event.h"
 #include "base/log.h"
-#include "cli/arguments.h"
 #include "cli/capture.h"
 #include "cli/cli.h"
+#include "cli/options/arguments.h"
+#include "cli/print/summary.h"
+#include "cli/print/waiting_advice.h"
+#include "cli/print/wall_summary.h"
 #include "cli/record_instrument.h"
 #include "cli/record_options.h"
 #include "cli/results.h"
-#include "cli/summary.h"
-#include "cli/waiting_advice.h"
-#include "cli/wall_summary.h"
 #include "kernel/remedy.h"
 
 struct record {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "cli/summary.h"
+#include "cli/print/summary.h"
 
 static void start(void *sampler)
 {

@@ -1,6 +1,6 @@
 #include "cli/record_options.h"
 
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 
 #define DEFAULT_FREQUENCY_HZ 99
 

@@ -1,10 +1,10 @@
 /* The command line of a capture. */
 #pragma once
 
-#include "cli/output_options.h"
-#include "cli/sampling_options.h"
-#include "cli/target_options.h"
-#include "cli/wall_options.h"
+#include "cli/options/output.h"
+#include "cli/options/sampling.h"
+#include "cli/options/target.h"
+#include "cli/options/wall.h"
 
 struct record_options {
 	struct wall_options wall;

@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/cli.h"
+#include "cli/options/time.h"
 #include "cli/report_options.h"
-#include "cli/time_options.h"
 #include "profile/merge.h"
 
 static const char help[] =

@@ -1,9 +1,9 @@
 /* What `agent report` and `agent diff` share: their command line, and their last steps. */
 #pragma once
 
-#include "cli/debug_options.h"
+#include "cli/options/debug.h"
+#include "cli/options/view.h"
 #include "cli/results.h"
-#include "cli/view_options.h"
 #include "format/reader.h"
 
 struct report_options {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "cli/output_options.h"
+#include "cli/options/output.h"
 #include "format/output.h"
 
 struct results {

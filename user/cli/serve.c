@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/signals.h"
 #include "cli/cli.h"
-#include "cli/serve_options.h"
+#include "cli/options/serve.h"
 #include "history/catalog.h"
 
 #define DEFAULT_PORT "7071" /* beside a daemon's usual one */

@@ -1,7 +1,7 @@
 /* Finding and reading the source file that a profile names. */
 #pragma once
 
-#include "cli/arguments.h"
+#include "cli/options/arguments.h"
 
 struct source_file {
 	char *path;	      /* where it was found; NULL if it was not */

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/target_options.h"
+#include "cli/options/target.h"
 #include "counters/counters.h"
 
 struct stat_options {

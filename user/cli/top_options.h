@@ -1,9 +1,9 @@
 /* The command line of `agent top`. */
 #pragma once
 
-#include "cli/sampling_options.h"
-#include "cli/target_options.h"
-#include "cli/wall_options.h"
+#include "cli/options/sampling.h"
+#include "cli/options/target.h"
+#include "cli/options/wall.h"
 
 struct top_options {
 	struct sampler_settings settings; /* less the cgroups, which are still to be found */

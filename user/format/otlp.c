@@ -8,7 +8,7 @@
 
 #include "base/hash.h"
 #include "format/deflater.h"
-#include "format/pprof.h"
+#include "format/pprof/writer.h"
 #include "otlp.pb-c.h"
 #include "profile/frame_text.h"
 #include "profile/times.h"

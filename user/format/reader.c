@@ -7,12 +7,12 @@
 #include "base/log.h"
 #include "format/folded_reader.h"
 #include "format/frame_guess.h"
-#include "format/perf_script.h"
-#include "format/pprof_file.h"
-#include "format/pprof_reader.h"
+#include "format/pprof/file.h"
+#include "format/pprof/reader.h"
+#include "format/printed/perf_script.h"
+#include "format/printed/tracer_stacks.h"
 #include "format/stats_reader.h"
 #include "format/text_kind.h"
-#include "format/tracer_stacks.h"
 
 static int read_folded(struct input *input, bool is_path, const struct reader_options *options,
 		       struct recording *recording)

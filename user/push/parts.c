@@ -101,8 +101,8 @@ static void end_part(struct cutter *cutter)
 }
 
 /*
- * Adds the bytes of new frames' sources. Without a line, pprof.c also repeats the source in the
- * function's name.
+ * Adds the bytes of new frames' sources. Without a line, the pprof writer also repeats the source
+ * in the function's name.
  */
 static void count_source_bytes(struct cutter *cutter, uint32_t first_new_frame)
 {

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "format/pprof.h"
+#include "format/pprof/writer.h"
 #include "push.pb-c.h"
 
 #define MAX_SERIES_LABELS 30

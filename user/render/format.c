@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "format/folded.h"
-#include "format/pprof.h"
+#include "format/pprof/writer.h"
 #include "render/html.h"
 #include "render/speedscope.h"
 #include "render/svg.h"

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/timestamp.h"
-#include "format/pprof.h"
+#include "format/pprof/writer.h"
 #include "server/connections.h"
 #include "server/scrape_request.h"
 #include "server/window.h"
