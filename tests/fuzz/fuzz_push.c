@@ -53,12 +53,12 @@ static void read_url(const char *text)
 
 static void follow_redirect(const char *location)
 {
-	struct place place = { { true, 443, "a.example.com" }, mem_strdup("/a/b?c") };
+	struct resource resource = { { true, 443, "a.example.com" }, mem_strdup("/a/b?c") };
 
-	if (!redirect_follow(&place, location))
-		require(place.origin.is_secure && *place.target == '/' &&
-			!strpbrk(place.target, " \r\n#") && !url_is_loopback(&place.origin));
-	free(place.target);
+	if (!redirect_follow(&resource, location))
+		require(resource.origin.is_secure && *resource.target == '/' &&
+			!strpbrk(resource.target, " \r\n#") && !url_is_loopback(&resource.origin));
+	free(resource.target);
 }
 
 static void code_password(const char *text)

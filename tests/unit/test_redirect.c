@@ -4,14 +4,14 @@
 /* Where it leads from that server's /a/b?c, or why it is refused. */
 static void expect(const char *server, const char *location, const char *expected)
 {
-	struct place place = { .target = mem_strdup("/a/b?c") };
+	struct resource resource = { .target = mem_strdup("/a/b?c") };
 	scoped(free_p) char *result = NULL;
 	const char *refusal;
 
-	assert_int_equal(url_parse(server, &place.origin), 0);
-	refusal = redirect_follow(&place, location);
-	result = mem_format("%s:%u%s", place.origin.host, place.origin.port, place.target);
-	free(place.target);
+	assert_int_equal(url_parse(server, &resource.origin), 0);
+	refusal = redirect_follow(&resource, location);
+	result = mem_format("%s:%u%s", resource.origin.host, resource.origin.port, resource.target);
+	free(resource.target);
 	assert_string_equal(refusal ?: result, expected);
 }
 

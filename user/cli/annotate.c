@@ -98,8 +98,8 @@ static void warn_of_source(const struct listing *listing, const struct source_fi
 		return;
 	log_warning("the source of %s was not found; give its tree with --source-dir. Looked for:",
 		    listing->name);
-	vec_for_each(place, &source->looked_at)
-		log_line("  %s", *place);
+	vec_for_each(path, &source->looked_at)
+		log_line("  %s", *path);
 }
 
 static bool has_lines(const struct listing *listing)

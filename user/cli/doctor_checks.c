@@ -200,7 +200,7 @@ static void check_events(struct checklist *list)
 
 void doctor_check_machine(struct checklist *list, const char *btf_path, const struct host *host)
 {
-	scoped(free_p) char *place = environment_describe();
+	scoped(free_p) char *environment = environment_describe();
 	struct fault fault;
 	bool opens_events;
 
@@ -209,7 +209,8 @@ void doctor_check_machine(struct checklist *list, const char *btf_path, const st
 		add_fault(list, "emulation", CHECK_FAIL, &fault);
 		return;
 	}
-	add_ok(list, "emulation", "none: %s code in %s", environment_agent_architecture(), place);
+	add_ok(list, "emulation", "none: %s code in %s", environment_agent_architecture(),
+	       environment);
 	check_kernel(list);
 	if (!host) {
 		checklist_add(list, "pid_namespace", CHECK_FAIL, "run `mount -t proc proc /proc`",

@@ -145,7 +145,7 @@ static int write_profile(struct query_options *options)
 	if (recording.profile->samples)
 		summary_print(&recording.accounting);
 	if (recording.profile->samples && results.path_is_ours && !parts.count &&
-	    !wall_summary_print_places(&recording))
+	    !wall_summary_print_hot_spots(&recording))
 		summary_print_hottest(recording.profile);
 	if (results.description)
 		log_line("Wrote %s", results.description);

@@ -117,12 +117,11 @@ static int write_results(struct record *record)
 		explain_no_samples(record);
 	summary_print_remedies(&recording->accounting);
 	if (recording->profile->samples && (results->path_is_ours || isatty(STDERR_FILENO)) &&
-	    !wall_summary_print_places(recording))
+	    !wall_summary_print_hot_spots(recording))
 		summary_print_hottest(recording->profile);
 	waiting_advice_print(&record->options, &recording->accounting,
 			     sampler_run_queue(record->sampler));
-	/* A capture cannot be taken again, so a profile that cannot go to its place goes to
-	 * another. */
+	/* A capture cannot be taken again, so a profile that could not be written is rescued. */
 	if (err && err != -EPIPE)
 		results_rescue(recording);
 	else if (results->description)

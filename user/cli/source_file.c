@@ -148,8 +148,8 @@ void source_file_free(struct source_file *file)
 	free(file->path);
 	vec_free(&file->text);
 	vec_free(&file->line_starts);
-	vec_for_each(place, &file->looked_at)
-		free(*place);
+	vec_for_each(tried, &file->looked_at)
+		free(*tried);
 	vec_free(&file->looked_at);
 }
 

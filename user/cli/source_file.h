@@ -8,7 +8,7 @@ struct source_file {
 	bool may_be_namesake; /* it was not in the directory that the path or the package names */
 	char_vec text;
 	u32_vec line_starts;   /* in the text, in which each line ends with a NUL */
-	VEC(char *) looked_at; /* each place that was tried in vain, perhaps with the reason */
+	VEC(char *) looked_at; /* each path that was tried in vain, perhaps with the reason */
 };
 
 /*

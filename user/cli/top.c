@@ -175,9 +175,9 @@ static void set_up_view(struct top *top)
 
 	top->view.subject = top->subject = target_options_describe(&options->target);
 	top->view.sorts_by_total = options->sorts_by_total;
-	top->view.choice = (struct choice){ is_wall ? CLOCK_WALL : CLOCK_CPU, 1,
-					    .hides_idle = options->wall.drops_idle,
-					    .hides_running = options->wall.wants_off_cpu };
+	top->view.choice = (struct recent_choice){ is_wall ? CLOCK_WALL : CLOCK_CPU, 1,
+						   .hides_idle = options->wall.drops_idle,
+						   .hides_running = options->wall.wants_off_cpu };
 	view_update(&top->view);
 	if (is_wall) {
 		options->settings.wall.mode = WALL_BESIDE;

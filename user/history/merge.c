@@ -11,7 +11,7 @@
 #include "profile/copy.h"
 
 /* The intervals of one rate. Those of others are scaled only at the end, and so rounded once. */
-struct share {
+struct rate_sum {
 	struct profile *profile;
 	struct stack_reader reader;
 	struct accounting accounting; /* its owners are in the order of the merge's names */
@@ -23,43 +23,44 @@ struct merge {
 	const struct history_query *query;
 	const struct merge_settings *settings;
 	bool takes_all;
-	VEC(struct share) shares;
+	VEC(struct rate_sum) rates;
 	struct string_pool owner_names;
 	VEC(struct owner) owners; /* by the ID of the name; without their counts */
-	uint64_t nr_trees;	  /* that shares have had */
+	uint64_t nr_trees;	  /* that the rates have had */
 	/* Counts are scaled to the rate of this, which is not known until it has a period. */
 	struct accounting fastest;
 	uint64_t nr_taken; /* samples, in parts */
 	uint64_t nr_unfit; /* likewise scaled */
-	struct share *share;
+	/* Of the cgroup whose stacks are being added. */
+	struct rate_sum *rate;
 	const char *name;
-	char_vec roots; /* of the last line */
-	uint32_t base;
+	char_vec process; /* of its last line */
+	uint32_t base;	  /* the node of that line's root frames */
 };
 
 static void merge_free(struct merge *merge)
 {
-	vec_for_each(share, &merge->shares) {
-		stack_reader_free(&share->reader);
-		profile_free(share->profile);
-		accounting_free(&share->accounting);
+	vec_for_each(rate, &merge->rates) {
+		stack_reader_free(&rate->reader);
+		profile_free(rate->profile);
+		accounting_free(&rate->accounting);
 	}
-	vec_free(&merge->shares);
+	vec_free(&merge->rates);
 	vec_for_each(owner, &merge->owners)
 		owner_free(owner);
 	vec_free(&merge->owners);
 	string_pool_free(&merge->owner_names);
-	vec_free(&merge->roots);
+	vec_free(&merge->process);
 }
 
-static void begin_tree(struct merge *merge, struct share *share)
+static void begin_tree(struct merge *merge, struct rate_sum *rate)
 {
-	stack_reader_free(&share->reader);
-	profile_free(share->profile);
-	share->profile = profile_new(MAX_MERGED_NODES);
-	share->id = ++merge->nr_trees;
-	stack_reader_init(&share->reader, share->profile);
-	share->reader.drops_inlined = merge->settings->inlines == INLINES_UNWANTED;
+	stack_reader_free(&rate->reader);
+	profile_free(rate->profile);
+	rate->profile = profile_new(MAX_MERGED_NODES);
+	rate->id = ++merge->nr_trees;
+	stack_reader_init(&rate->reader, rate->profile);
+	rate->reader.drops_inlined = merge->settings->inlines == INLINES_UNWANTED;
 }
 
 static void take_rate(struct accounting *to, const struct accounting *from)
@@ -68,18 +69,18 @@ static void take_rate(struct accounting *to, const struct accounting *from)
 	memcpy(to->sampler, from->sampler, sizeof(to->sampler));
 }
 
-static struct share *share_for(struct merge *merge, const struct accounting *stored)
+static struct rate_sum *sum_for_rate(struct merge *merge, const struct accounting *stored)
 {
-	struct share *share;
+	struct rate_sum *rate;
 
-	vec_for_each(each, &merge->shares)
+	vec_for_each(each, &merge->rates)
 		if (each->accounting.type.period == stored->type.period)
 			return each;
-	vec_push(&merge->shares, { 0 });
-	share = vec_last(&merge->shares);
-	begin_tree(merge, share);
-	take_rate(&share->accounting, stored);
-	return share;
+	vec_push(&merge->rates, { 0 });
+	rate = vec_last(&merge->rates);
+	begin_tree(merge, rate);
+	take_rate(&rate->accounting, stored);
+	return rate;
 }
 
 static uint32_t find_base(void *context, const char *process)
@@ -87,7 +88,7 @@ static uint32_t find_base(void *context, const char *process)
 	const struct merge *merge = context;
 	struct labels labels = { { [GROUP_CGROUP] = merge->name, [GROUP_PROCESS] = process } };
 
-	return labels_root(merge->share->profile, merge->settings->split ? TOP_NAME : TOP_NONE,
+	return labels_root(merge->rate->profile, merge->settings->split ? TOP_NAME : TOP_NONE,
 			   merge->settings->groups, &labels);
 }
 
@@ -95,48 +96,48 @@ static uint32_t find_base(void *context, const char *process)
 static void add_stack(void *context, const char *stack, size_t size, uint64_t samples)
 {
 	struct merge *merge = context;
-	struct share *share = merge->share;
+	struct rate_sum *rate = merge->rate;
 	const char *first = memchr(stack, ';', size);
 	const char *second = first ? memchr(first + 1, ';', stack + size - first - 1) : NULL;
 	size_t length = second ? second - first - 1 : 0;
 	uint32_t node = PROFILE_FULL;
 
-	if (second && (merge->roots.count != length + 1 ||
-		       memcmp(merge->roots.items, first + 1, length) != 0)) {
-		merge->roots.count = 0;
-		vec_append(&merge->roots, first + 1, length);
-		vec_push(&merge->roots, '\0');
-		merge->base = find_base(merge, merge->roots.items);
+	if (second && (merge->process.count != length + 1 ||
+		       memcmp(merge->process.items, first + 1, length) != 0)) {
+		merge->process.count = 0;
+		vec_append(&merge->process, first + 1, length);
+		vec_push(&merge->process, '\0');
+		merge->base = find_base(merge, merge->process.items);
 	}
 	if (second)
-		node = stack_reader_find(&share->reader, merge->base, second + 1,
+		node = stack_reader_find(&rate->reader, merge->base, second + 1,
 					 stack + size - second - 1);
 	if (node == PROFILE_FULL || node == PROFILE_ROOT)
-		share->nr_unfit += samples;
+		rate->nr_unfit += samples;
 	else
-		profile_count(share->profile, node, samples);
+		profile_count(rate->profile, node, samples);
 }
 
 /* A pack's stacks are found by their IDs, unless only some of their seconds are wanted. */
 static int add_stacks(struct merge *merge, struct interval *interval,
 		      const struct stored_cgroup *cgroup)
 {
-	struct share *share = merge->share;
+	struct rate_sum *rate = merge->rate;
 
 	merge->name = cgroup->owner.labels[OWNER_NAME];
-	merge->roots.count = 0;
+	merge->process.count = 0;
 	if (!pack_of(interval) || interval->is_cut)
 		return interval_visit_stacks(interval, cgroup, add_stack, merge);
-	share->nr_unfit +=
+	rate->nr_unfit +=
 		pack_merge(pack_of(interval), cgroup,
-			   &(struct merge_target){ &share->reader, share->id, find_base, merge });
+			   &(struct merge_target){ &rate->reader, rate->id, find_base, merge });
 	return 0;
 }
 
 static void add_owner(struct merge *merge, const struct stored_cgroup *cgroup)
 {
 	uint32_t id = string_pool_add(&merge->owner_names, cgroup->owner.labels[OWNER_NAME]);
-	struct accounting *sum = &merge->share->accounting;
+	struct accounting *sum = &merge->rate->accounting;
 
 	if (id == merge->owners.count) {
 		vec_push(&merge->owners, { 0 });
@@ -155,7 +156,7 @@ static void add_accounting(struct merge *merge, const struct interval *interval)
 {
 	const struct accounting *stored = &interval->accounting;
 	scoped(free_p) bool *is_limit = mem_zalloc(stored->throttled.count + 1);
-	struct accounting *sum = &merge->share->accounting;
+	struct accounting *sum = &merge->rate->accounting;
 
 	sum->duration_ns += stored->duration_ns;
 	sum->silent += merge->takes_all ? stored->silent : 0;
@@ -189,29 +190,29 @@ static int look_ahead_for_rate(struct merge *merge)
 	struct history_query query = *merge->query;
 	struct coverage coverage;
 
-	query.event = merge->share->accounting.type.name;
-	vec_for_each(share, &merge->shares)
-		note_rate(&merge->fastest, &share->accounting);
+	query.event = merge->rate->accounting.type.name;
+	vec_for_each(rate, &merge->rates)
+		note_rate(&merge->fastest, &rate->accounting);
 	return history_scan(&query, &visitor, &coverage);
 }
 
-static double factor_of(const struct merge *merge, const struct share *share)
+static double factor_of(const struct merge *merge, const struct rate_sum *rate)
 {
-	return (double)share->accounting.type.period / (double)merge->fastest.type.period;
+	return (double)rate->accounting.type.period / (double)merge->fastest.type.period;
 }
 
-/* Moves the stacks of all shares into the recording, which gets the owners' labels too. */
+/* Moves the stacks of all rates into the recording, which gets the owners' labels too. */
 static void gather_stacks(struct merge *merge, struct recording *recording)
 {
-	vec_for_each(share, &merge->shares)
-		if (share->accounting.type.period == merge->fastest.type.period)
-			recording->profile = take(share->profile);
+	vec_for_each(rate, &merge->rates)
+		if (rate->accounting.type.period == merge->fastest.type.period)
+			recording->profile = take(rate->profile);
 	recording->profile = recording->profile ?: profile_new(MAX_MERGED_NODES);
-	vec_for_each(share, &merge->shares) {
-		if (share->profile)
-			merge->nr_unfit += profile_add(recording->profile, share->profile,
-						       factor_of(merge, share));
-		begin_tree(merge, share);
+	vec_for_each(rate, &merge->rates) {
+		if (rate->profile)
+			merge->nr_unfit += profile_add(recording->profile, rate->profile,
+						       factor_of(merge, rate));
+		begin_tree(merge, rate);
 	}
 	take_rate(&recording->accounting, &merge->fastest);
 	vec_for_each(owner, &merge->owners)
@@ -224,8 +225,8 @@ static bool has_enough_for_part(const struct merge *merge)
 {
 	size_t nr_nodes = 0;
 
-	vec_for_each(share, &merge->shares)
-		nr_nodes += share->profile->nodes.count;
+	vec_for_each(rate, &merge->rates)
+		nr_nodes += rate->profile->nodes.count;
 	return merge->settings->parts.take_part && nr_nodes > merge->settings->parts.max_nodes;
 }
 
@@ -252,7 +253,7 @@ static int add_interval(void *context, struct interval *interval)
 		return log_failure(
 			-ENODATA,
 			"inlined calls were not stored for that range; leave out --inlines, and start the daemon with it for the future");
-	merge->share = share_for(merge, &interval->accounting);
+	merge->rate = sum_for_rate(merge, &interval->accounting);
 	vec_for_each(cgroup, &interval->cgroups) {
 		if (!cgroup->is_selected || err)
 			continue;
@@ -276,12 +277,12 @@ static void add_scaled_reasons(reason_count_vec *sum, const reason_count_vec *co
 		accounting_add_reason(sum, count->reason, scaled(count->samples, factor));
 }
 
-static void add_share(struct merge *merge, struct accounting *sum, const struct share *share)
+static void add_rate_sum(struct merge *merge, struct accounting *sum, const struct rate_sum *rate)
 {
-	const struct accounting *part = &share->accounting;
-	double factor = factor_of(merge, share);
+	const struct accounting *part = &rate->accounting;
+	double factor = factor_of(merge, rate);
 
-	merge->nr_unfit += scaled(share->nr_unfit, factor);
+	merge->nr_unfit += scaled(rate->nr_unfit, factor);
 	sum->duration_ns += part->duration_ns;
 	sum->silent += scaled(part->silent, factor);
 	add_scaled_reasons(&sum->lost, &part->lost, factor);
@@ -306,11 +307,11 @@ static void combine(struct merge *merge, struct recording *recording)
 	struct accounting *sum = &recording->accounting;
 
 	if (!merge->fastest.type.period)
-		vec_for_each(share, &merge->shares)
-			note_rate(&merge->fastest, &share->accounting);
+		vec_for_each(rate, &merge->rates)
+			note_rate(&merge->fastest, &rate->accounting);
 	gather_stacks(merge, recording);
-	vec_for_each(share, &merge->shares)
-		add_share(merge, sum, share);
+	vec_for_each(rate, &merge->rates)
+		add_rate_sum(merge, sum, rate);
 	accounting_add_reason(&sum->lost, "profile_full", merge->nr_unfit);
 	if (merge->nr_unfit)
 		log_warning(
@@ -318,11 +319,11 @@ static void combine(struct merge *merge, struct recording *recording)
 	accounting_sort_throttled(sum);
 	sum->written = merge->nr_taken + recording->profile->samples;
 	sum->samples = sum->written + accounting_sum(&sum->lost);
-	if (merge->shares.count > 1 && sample_type_is_time(&sum->type))
+	if (merge->rates.count > 1 && sample_type_is_time(&sum->type))
 		log_line(
 			"The intervals differ in their rates, so counts are scaled to the highest, %g Hz",
 			sum->type.frequency_hz);
-	else if (merge->shares.count > 1)
+	else if (merge->rates.count > 1)
 		log_line(
 			"The intervals differ in their periods, so counts are scaled to the shortest");
 }
@@ -339,7 +340,7 @@ int history_merge(const struct history_query *query, const struct merge_settings
 	err = history_scan(query, &(struct scan_visitor){ &merge, true, add_interval }, coverage);
 	if (err)
 		return err;
-	if (merge.shares.count)
+	if (merge.rates.count)
 		combine(&merge, ret);
 	else
 		ret->profile = profile_new(1);

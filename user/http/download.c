@@ -13,7 +13,7 @@
 
 struct transfer {
 	const struct download *download;
-	struct place place;
+	struct resource resource;
 	struct url proxy;
 	struct stream stream;
 	struct reply reply;
@@ -24,7 +24,7 @@ static void transfer_free(struct transfer *t)
 {
 	stream_close(&t->stream);
 	reply_free(&t->reply);
-	free(t->place.target);
+	free(t->resource.target);
 }
 
 static bool is_same_origin(const struct url *a, const struct url *b)
@@ -35,7 +35,7 @@ static bool is_same_origin(const struct url *a, const struct url *b)
 
 static int send_request(struct transfer *t, struct failure *failure)
 {
-	const struct url *url = &t->place.origin, *server = t->download->server;
+	const struct url *url = &t->resource.origin, *server = t->download->server;
 	bool is_for_proxy = *t->proxy.host && !url->is_secure;
 	bool is_home = is_same_origin(url, server), has_user = is_home && *server->userinfo;
 	scoped(free_p) char *proxy_user = credentials_proxy_header(&t->proxy);
@@ -48,7 +48,7 @@ static int send_request(struct transfer *t, struct failure *failure)
 			   "Connection: close\r\n"
 			   "%s%s%s\r\n",
 			   is_for_proxy ? "http://" : "", is_for_proxy ? url->authority : "",
-			   t->place.target, url->authority, is_home ? t->download->headers : "",
+			   t->resource.target, url->authority, is_home ? t->download->headers : "",
 			   has_user ? authorization : "", is_for_proxy ? proxy_user : "");
 
 	return stream_write(&t->stream, head, strlen(head), failure);
@@ -70,7 +70,7 @@ static int read_more(struct transfer *t, struct failure *failure)
 /* Goes as far as the end of the reply's head. */
 static int ask(struct transfer *t, struct failure *failure)
 {
-	const struct url *url = &t->place.origin;
+	const struct url *url = &t->resource.origin;
 	SSL_CTX **trusted = t->download->trusted;
 	int err;
 
@@ -139,7 +139,7 @@ int download_run(const struct download *download, struct failure *failure)
 			return t.reply.status;
 		refusal = nr_redirects == MAX_REDIRECTS
 				  ? "more than 5 times"
-				  : redirect_follow(&t.place, t.reply.location);
+				  : redirect_follow(&t.resource, t.reply.location);
 		if (refusal)
 			return failure_set(failure, FAILURE_BAD_REPLY, "it redirects %s", refusal);
 	}

@@ -15,14 +15,14 @@ static char *trim(char *text)
 	return text + strspn(text, BLANKS);
 }
 
-static bool parse_line(char *line, struct header *header)
+static bool parse_line(char *line, struct http_header *header)
 {
 	size_t length = strspn(line, TOKEN_CHARACTERS);
 
 	if (!length || line[length] != ':')
 		return false;
 	line[length] = '\0';
-	*header = (struct header){ line, trim(line + length + 1) };
+	*header = (struct http_header){ line, trim(line + length + 1) };
 	for (const char *at = header->value; *at; at++)
 		if (iscntrl((unsigned char)*at))
 			return false;
@@ -33,7 +33,7 @@ size_t header_list_parse(char *text, header_vec *headers)
 {
 	for (size_t number = 1; text; number++) {
 		char *line = trim(strsep(&text, "\n"));
-		struct header header;
+		struct http_header header;
 
 		if (!*line || *line == '#')
 			continue;

@@ -3,12 +3,12 @@
 
 #include "base/vec.h"
 
-struct header {
+struct http_header {
 	const char *name;
 	const char *value;
 };
 
-typedef VEC(struct header) header_vec;
+typedef VEC(struct http_header) header_vec;
 
 /*
  * Reads lines of `Name: value`, and skips empty ones and those that begin with #. It cuts `text`

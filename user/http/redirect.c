@@ -17,11 +17,11 @@ static bool is_printable(const char *text)
 }
 
 /* RFC 3986, section 5.2, except that the server is left to take `..` out of the path. */
-const char *redirect_follow(struct place *place, const char *location)
+const char *redirect_follow(struct resource *resource, const char *location)
 {
-	const char *slashes = location + strcspn(location, "/?#"), *base = place->target;
+	const char *slashes = location + strcspn(location, "/?#"), *base = resource->target;
 	bool has_scheme = slashes > location && slashes[-1] == ':';
-	struct url origin = place->origin;
+	struct url origin = resource->origin;
 	size_t kept = 0;
 
 	if (!*location || !is_printable(location))
@@ -38,16 +38,16 @@ const char *redirect_follow(struct place *place, const char *location)
 		location = rest;
 		base = "/";
 	}
-	if (place->origin.is_secure && !origin.is_secure)
+	if (resource->origin.is_secure && !origin.is_secure)
 		return "from https to http";
-	if (is_local(&origin) && !is_local(&place->origin))
+	if (is_local(&origin) && !is_local(&resource->origin))
 		return "to a local address";
 	if (*location != '/')
 		kept = strcspn(base, "?");
 	while (kept && *location != '?' && base[kept - 1] != '/')
 		kept--;
 	base = mem_format("%.*s%.*s", (int)kept, base, (int)strcspn(location, "#"), location);
-	free(place->target);
-	*place = (struct place){ origin, (char *)base };
+	free(resource->target);
+	*resource = (struct resource){ origin, (char *)base };
 	return NULL;
 }

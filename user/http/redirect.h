@@ -4,10 +4,10 @@
 #include "http/url.h"
 
 /* A URL whose path may be long, and have a query, as those of signed redirects do. */
-struct place {
+struct resource {
 	struct url origin;
 	char *target; /* begins with a slash; its maker frees it */
 };
 
 /* Moves to where a redirect leads. Returns why it is not followed, as a static phrase; or NULL. */
-const char *redirect_follow(struct place *place, const char *location);
+const char *redirect_follow(struct resource *resource, const char *location);

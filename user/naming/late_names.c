@@ -29,7 +29,7 @@ struct file {
 };
 
 /* A frame that may get new names. */
-struct place {
+struct candidate {
 	struct {
 		uint32_t frame;
 		uint32_t mapping;
@@ -45,7 +45,7 @@ struct naming {
 	const struct reader_options *options;
 	bool is_ours;
 	struct map files;
-	struct map places;
+	struct map candidates;
 	struct recorded_files *code;
 	struct raw_samples raw; /* with a profile of its own, for the answers */
 };
@@ -53,7 +53,7 @@ struct naming {
 static void naming_free(struct naming *n)
 {
 	map_free(&n->files);
-	map_free(&n->places);
+	map_free(&n->candidates);
 	recorded_files_free(n->code);
 	profile_free(n->raw.profile);
 	raw_samples_free(&n->raw);
@@ -70,46 +70,48 @@ static bool parse_stand_in(const char *name, const char *path, uint64_t *ret_off
 }
 
 /* A node has no mapping if it had several, but a frame's address still tells. */
-static struct place place_of(const struct profile *profile, uint32_t node)
+static struct candidate candidate_of(const struct profile *profile, uint32_t node)
 {
 	uint32_t frame = profile_node_at(profile, node)->key.frame;
 	struct code_address address = profile_frame_info(profile, frame).address;
 
-	return (struct place){ { frame, address.mapping ?: profile_mapping_of(profile, node) } };
+	return (struct candidate){ { frame,
+				     address.mapping ?: profile_mapping_of(profile, node) } };
 }
 
-static void add_place(struct naming *n, struct place place)
+static void add_candidate(struct naming *n, struct candidate candidate)
 {
-	struct frame_info info = profile_frame_info(n->profile, place.key.frame);
-	struct file key = { { .mapping = place.key.mapping } }, *file;
+	struct frame_info info = profile_frame_info(n->profile, candidate.key.frame);
+	struct file key = { { .mapping = candidate.key.mapping } }, *file;
 
 	if (info.kind != FRAME_NATIVE || info.is_inlined)
 		return;
-	place.is_stand_in = parse_stand_in(
-		info.name, profile_mapping_path(n->profile, place.key.mapping), &place.file_off);
+	candidate.is_stand_in =
+		parse_stand_in(info.name, profile_mapping_path(n->profile, candidate.key.mapping),
+			       &candidate.file_off);
 	if (info.address.vaddr) {
-		place.file_off = info.address.file_off;
+		candidate.file_off = info.address.file_off;
 		key.key.vaddr_bias = info.address.vaddr - info.address.file_off;
 		key.key.layout_kind = LAYOUT_BIASED;
-	} else if (!place.is_stand_in) {
+	} else if (!candidate.is_stand_in) {
 		return;
 	} else if (n->is_ours) {
 		key.key.layout_kind = LAYOUT_USUAL;
 	}
 	file = map_insert(&n->files, &key, NULL);
-	file->nr_stand_ins += place.is_stand_in;
+	file->nr_stand_ins += candidate.is_stand_in;
 	file->has_lines |= info.line;
-	place.file = map_index(&n->files, file);
-	*(struct place *)map_insert(&n->places, &place, NULL) = place;
+	candidate.file = map_index(&n->files, file);
+	*(struct candidate *)map_insert(&n->candidates, &candidate, NULL) = candidate;
 }
 
-static void find_places(struct naming *n)
+static void find_candidates(struct naming *n)
 {
 	for (uint32_t node = 1; node < n->profile->nodes.count; node++) {
-		struct place place = place_of(n->profile, node);
+		struct candidate candidate = candidate_of(n->profile, node);
 
-		if (place.key.mapping && !map_find(&n->places, &place))
-			add_place(n, place);
+		if (candidate.key.mapping && !map_find(&n->candidates, &candidate))
+			add_candidate(n, candidate);
 	}
 }
 
@@ -145,13 +147,13 @@ static struct raw_frame *raw_frame_at(struct naming *n, const struct file *file,
 
 static void ask(struct naming *n)
 {
-	map_for_each(const struct place, place, &n->places) {
-		const struct file *file = map_at(&n->files, place->file);
+	map_for_each(const struct candidate, candidate, &n->candidates) {
+		const struct file *file = map_at(&n->files, candidate->file);
 
 		if (file->code_id)
-			raw_frame_at(n, file, place->file_off);
+			raw_frame_at(n, file, candidate->file_off);
 		if (file->code_id && file->key.layout_kind == LAYOUT_USUAL)
-			raw_frame_at(n, file, place->file_off - 1);
+			raw_frame_at(n, file, candidate->file_off - 1);
 	}
 	recorded_files_name(n->code, &n->raw);
 }
@@ -179,19 +181,19 @@ static bool has_guessed_layout(const struct naming *n, const struct file *file)
 	return file->key.layout_kind == LAYOUT_USUAL && code && code->is_debug_file_alone;
 }
 
-static const struct raw_frame *find_answer(struct naming *n, const struct place *place)
+static const struct raw_frame *find_answer(struct naming *n, const struct candidate *candidate)
 {
-	const struct file *file = map_at(&n->files, place->file);
+	const struct file *file = map_at(&n->files, candidate->file);
 	const struct raw_frame *answer =
-		file->code_id ? raw_frame_at(n, file, place->file_off) : NULL;
+		file->code_id ? raw_frame_at(n, file, candidate->file_off) : NULL;
 
 	if (!answer || !answer->nr_names || !answer->is_named_for_good ||
 	    (has_guessed_layout(n, file) && !begins_function(n, file, answer)))
 		return NULL;
-	if (place->is_stand_in)
+	if (candidate->is_stand_in)
 		return answer;
 	/* A frame that has a name is replaced only by one that tells more. */
-	return !profile_frame_info(n->profile, place->key.frame).line &&
+	return !profile_frame_info(n->profile, candidate->key.frame).line &&
 			       (answer->nr_names > 1 || answer_at(n, answer, 0).line)
 		       ? answer
 		       : NULL;
@@ -203,36 +205,37 @@ static const struct raw_frame *find_answer(struct naming *n, const struct place 
  */
 static void match_answers(struct naming *n)
 {
-	map_for_each(struct place, place, &n->places) {
-		place->answer = find_answer(n, place);
-		((struct file *)map_at(&n->files, place->file))->nr_named +=
-			place->answer && place->is_stand_in;
+	map_for_each(struct candidate, candidate, &n->candidates) {
+		candidate->answer = find_answer(n, candidate);
+		((struct file *)map_at(&n->files, candidate->file))->nr_named +=
+			candidate->answer && candidate->is_stand_in;
 	}
 	map_for_each(struct file, file, &n->files)
 		file->is_mistaken =
 			has_guessed_layout(n, file) && file->nr_named * 2 <= file->nr_stand_ins;
-	map_for_each(struct place, place, &n->places)
-		if (((struct file *)map_at(&n->files, place->file))->is_mistaken)
-			place->answer = NULL;
+	map_for_each(struct candidate, candidate, &n->candidates)
+		if (((struct file *)map_at(&n->files, candidate->file))->is_mistaken)
+			candidate->answer = NULL;
 }
 
-static uint32_t add_answer(const struct naming *n, const struct place *place, struct profile *to,
-			   uint32_t node)
+static uint32_t add_answer(const struct naming *n, const struct candidate *candidate,
+			   struct profile *to, uint32_t node)
 {
-	struct frame_info old = profile_frame_info(n->profile, place->key.frame);
+	struct frame_info old = profile_frame_info(n->profile, candidate->key.frame);
 	uint32_t mapping =
-		profile_mapping(to, profile_mapping_path(n->profile, place->key.mapping),
-				profile_mapping_build_id(n->profile, place->key.mapping));
-	size_t count = old.address.vaddr ? place->answer->nr_names : 1;
+		profile_mapping(to, profile_mapping_path(n->profile, candidate->key.mapping),
+				profile_mapping_build_id(n->profile, candidate->key.mapping));
+	size_t count = old.address.vaddr ? candidate->answer->nr_names : 1;
 
 	for (size_t i = 0; i < count; i++) {
-		struct frame_info info = answer_at(n, place->answer, i);
+		struct frame_info info = answer_at(n, candidate->answer, i);
 
-		info.address = (struct code_address){ old.address.vaddr, place->file_off, mapping };
+		info.address =
+			(struct code_address){ old.address.vaddr, candidate->file_off, mapping };
 		if (!old.address.vaddr)
 			info.line = 0;
 		/* Of a function's aliases, its other frames have the old one. */
-		if (!i && !place->is_stand_in)
+		if (!i && !candidate->is_stand_in)
 			info.name = old.name;
 		node = profile_child(to, node, profile_add_frame(to, &info));
 		profile_set_mapping(to, node, mapping);
@@ -267,16 +270,16 @@ static struct profile *rebuild(const struct naming *n)
 		to->times = times_new(from->times->start_wall_ns, from->times->step_ns);
 	for (uint32_t i = 1; i < from->nodes.count; i++) {
 		const struct profile_node *node = profile_node_at(from, i);
-		struct place key = place_of(from, i);
-		const struct place *place = map_find(&n->places, &key);
+		struct candidate key = candidate_of(from, i);
+		const struct candidate *candidate = map_find(&n->candidates, &key);
 		uint32_t parent = copies[node->key.parent];
 		/* An answer has the calls that are inlined at its address. */
 		bool is_covered = is_replaced[node->key.parent] &&
 				  profile_frame_at(from, node->key.frame)->is_inlined;
 
-		is_replaced[i] = is_covered || (place && place->answer);
+		is_replaced[i] = is_covered || (candidate && candidate->answer);
 		copies[i] = is_covered	     ? parent
-			    : is_replaced[i] ? add_answer(n, place, to, parent)
+			    : is_replaced[i] ? add_answer(n, candidate, to, parent)
 					     : copy_node(&copier, parent, i);
 		if (copies[i] == PROFILE_FULL)
 			return NULL;
@@ -325,7 +328,7 @@ int late_names_add(struct recording *recording, const char *name,
 	scoped(naming_free) struct naming n = { recording->profile, options,
 						recording->accounting.sampler[0],
 						MAP_OF(struct file, key),
-						MAP_OF(struct place, key) };
+						MAP_OF(struct candidate, key) };
 	struct recorded_settings settings = { { !options->drops_inlined, options->with_lines },
 					      options->debug };
 	struct profile *named;
@@ -336,7 +339,7 @@ int late_names_add(struct recording *recording, const char *name,
 	err = recorded_files_new(settings, &n.code);
 	if (err)
 		return err;
-	find_places(&n);
+	find_candidates(&n);
 	add_files(&n);
 	ask(&n);
 	match_answers(&n);

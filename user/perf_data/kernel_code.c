@@ -159,7 +159,7 @@ static uint64_t address_in(const char *kallsyms_path, const char *symbol)
 	return kallsyms ? kallsyms_next_address_of(kallsyms, symbol) : 0;
 }
 
-/* A kernel's place is drawn anew at each boot, and all its symbols move together. */
+/* A kernel's address is chosen at random at each boot, and all its symbols move together. */
 static bool take_kallsyms(struct kernel_code *kernel, const char *path)
 {
 	uint64_t address = kernel->anchor_address ? address_in(path, kernel->anchor) : 0;

@@ -75,18 +75,18 @@ static int read_events(struct source *source, struct section section, uint64_t e
 	return err;
 }
 
-/* After the records comes a section's place for each bit that is set. */
+/* After the records comes a table, with a section's offset and size for each bit that is set. */
 static void read_features(struct source *source, uint64_t bits)
 {
-	scoped(vec_free) byte_vec places = { 0 }, bytes = { 0 };
+	scoped(vec_free) byte_vec entries = { 0 }, bytes = { 0 };
 	struct section table = { source->end, __builtin_popcountll(bits) * sizeof(struct section) };
 	struct cursor c;
 
-	if (!read_section(source, table, &places)) {
+	if (!read_section(source, table, &entries)) {
 		source->flaw = FLAW_CUT;
 		return;
 	}
-	for (c = cursor_over(&places); bits; bits &= bits - 1) {
+	for (c = cursor_over(&entries); bits; bits &= bits - 1) {
 		struct section section = take_section(&c);
 
 		if (!header_wants_feature(__builtin_ctzll(bits)))

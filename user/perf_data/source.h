@@ -45,7 +45,7 @@ struct source {
 	/* Private. */
 	int fd;	      /* for pread(); -1 for the format of pipes */
 	uint64_t end; /* of the records in the file */
-	size_t at;    /* the same place as `offset`, in input->data */
+	size_t at;    /* where `offset` is in input->data */
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer packed;
 	bool zstd_has_more;

@@ -33,8 +33,10 @@ static bool is_label(const struct profile *profile, uint32_t node)
 		       FRAME_GROUP;
 }
 
-/* By node: the most that its total can be, which is never less than a child's. `missing` may be
- * NULL. */
+/*
+ * By node: the most that its total can be, which is never less than a child's. `missing` is as in
+ * struct abridger, or NULL. The caller frees the result.
+ */
 static uint64_t *weigh(const struct profile *profile, const uint64_t *missing)
 {
 	uint32_t count = profile->nodes.count;
@@ -61,7 +63,10 @@ static uint64_t *weigh(const struct profile *profile, const uint64_t *missing)
 	return weights;
 }
 
-/* A limit, from `least` up, that at most `most_nodes` weigh more than, beside those always kept. */
+/*
+ * A weight of `least` or more that at most `most_nodes` nodes exceed, not counting those that are
+ * always kept. It counts weights in buckets, and widens those until the last has few enough.
+ */
 static uint64_t choose_limit(const uint64_t *weights, size_t count, uint64_t least,
 			     size_t most_nodes)
 {
@@ -80,7 +85,7 @@ static uint64_t choose_limit(const uint64_t *weights, size_t count, uint64_t lea
 	}
 }
 
-/* Like profile_copy(), but PROFILE_FULL unless the node is there already. */
+/* Like profile_copy(), but PROFILE_FULL unless the node is there already: a full tree adds none. */
 static uint32_t find_copy(struct profile_copier *copier, uint32_t parent, uint32_t node)
 {
 	uint32_t copy;
@@ -101,7 +106,8 @@ static bool *find_states(const struct profile *profile)
 	return is_state;
 }
 
-struct place {
+/* Where the samples of a node that is added end up. */
+struct landing {
 	uint32_t node; /* the copy; or else that of the nearest caller that has one */
 	bool is_merged;
 };
@@ -112,26 +118,26 @@ static void add_above(struct abridger *abridger, const struct profile *from,
 {
 	struct profile *to = abridger->profile;
 	scoped(profile_copier_free) struct profile_copier copier = profile_copier_new(to, from);
-	scoped(free_p) struct place *places = mem_zalloc(from->nodes.count * sizeof(*places));
+	scoped(free_p) struct landing *landings = mem_zalloc(from->nodes.count * sizeof(*landings));
 	scoped(free_p) bool *is_state = find_states(from);
 
 	for (uint32_t i = 1; i < from->nodes.count; i++) {
 		const struct profile_node *node = profile_node_at(from, i);
-		struct place above = places[node->key.parent];
+		struct landing above = landings[node->key.parent];
 		uint32_t copy = PROFILE_FULL;
 
 		if (!above.is_merged)
 			copy = (weights[i] > limit ? profile_copy : find_copy)(&copier, above.node,
 									       i);
-		places[i] = (struct place){ copy == PROFILE_FULL ? above.node : copy,
-					    copy == PROFILE_FULL };
+		landings[i] = (struct landing){ copy == PROFILE_FULL ? above.node : copy,
+						copy == PROFILE_FULL };
 		if (abridger->missing.count < to->nodes.count)
 			vec_push(&abridger->missing, missing ? missing[i] : abridger->most_missing);
 		if (!node->samples)
 			continue;
-		copy = places[i].is_merged && is_state[node->key.frame]
+		copy = landings[i].is_merged && is_state[node->key.frame]
 			       ? profile_copy(&copier, above.node, i)
-			       : places[i].node;
+			       : landings[i].node;
 		profile_count(to, copy, node->samples);
 		if (abridger->missing.count < to->nodes.count)
 			vec_push(&abridger->missing, abridger->most_missing);

@@ -87,19 +87,19 @@ struct frame_info facet_of(const struct profile *profile, uint32_t node, enum fa
 {
 	uint32_t frame = profile_node_at(profile, node)->key.frame;
 	struct frame_info info = profile_frame_info(profile, frame);
-	struct frame_info place = { .language = info.language };
+	struct frame_info coarser = { .language = info.language };
 
 	switch (facet) {
 	case FACET_FUNCTION:
 		return function_of(info);
 	case FACET_FILE:
-		place.name = code_kind_of(profile, frame) == CODE_KIND_KERNEL
+		coarser.name = code_kind_of(profile, frame) == CODE_KIND_KERNEL
 				     ? KERNEL_NAME
 				     : info.source_path ?: FACET_NO_SOURCE;
-		return place;
+		return coarser;
 	case FACET_LIBRARY:
-		place.name = library_of(profile, node, room);
-		return place;
+		coarser.name = library_of(profile, node, room);
+		return coarser;
 	default:
 		return info;
 	}

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "profile/places.h"
+#include "profile/hot_spots.h"
 #include "render/text_total.h"
 #include "render/text_tree.h"
 
@@ -183,17 +183,17 @@ static void write_real_changes(struct table *table, const function_weight_vec *r
 static void write_waits(const struct text_page *page, const struct text_options *options, bool ran)
 {
 	const struct profile *profile = page->recording->profile;
-	scoped(vec_free) place_vec places = places_of(profile, ran);
+	scoped(vec_free) hot_spot_vec spots = hot_spots_of(profile, ran);
 	size_t most = options->top ?: options->has_min_percent ? SIZE_MAX : USUAL_WAIT_ROWS;
 	size_t nr_shown = 0, nr_left = 0;
 
-	vec_for_each(place, &places) {
+	vec_for_each(spot, &spots) {
 		scoped(free_p) char *text = NULL;
 
-		if (place->key.state == THREAD_RUNNING)
+		if (spot->key.state == THREAD_RUNNING)
 			continue;
 		if (nr_shown == most ||
-		    (options->has_min_percent && (double)place->samples < page->least)) {
+		    (options->has_min_percent && (double)spot->samples < page->least)) {
 			nr_left++;
 			continue;
 		}
@@ -203,9 +203,9 @@ static void write_waits(const struct text_page *page, const struct text_options 
 			text_page_print(page, "%-9s  Where threads that %s waited\n", "State",
 					ran ? "ran" : "never ran");
 		}
-		text = place_text(profile, place);
-		text_page_columns(page, (struct weight){ .after = (double)place->samples });
-		text_page_print(page, "%-9s  ", thread_state_names[place->key.state]);
+		text = hot_spot_text(profile, spot);
+		text_page_columns(page, (struct weight){ .after = (double)spot->samples });
+		text_page_print(page, "%-9s  ", thread_state_names[spot->key.state]);
 		output_write(page->output, text, strlen(text));
 		text_page_print(page, "\n");
 	}

@@ -5,7 +5,7 @@
 #define QUIET_INTERVALS 10 /* for which a row stays */
 
 struct table {
-	const struct choice *choice;
+	const struct recent_choice *choice;
 	bool lists_processes;
 	container_row_vec rows;
 	struct string_pool names; /* an ID is the index of the row, less one */
@@ -45,7 +45,7 @@ static void note_process(struct container_row *row, struct process_samples proce
 }
 
 /* `weight` is the interval's part of the time that is shown, and 0 if it is older. */
-static void add_interval(struct table *table, const struct interval *interval, size_t age,
+static void add_interval(struct table *table, const struct recent_interval *interval, size_t age,
 			 enum clock clock, double weight)
 {
 	vec_for_each(process, &interval->processes[clock]) {
@@ -117,7 +117,7 @@ static int compare_busiest_first(const void *a, const void *b)
 	return COMPARE(!y->name, !x->name) ?: COMPARE(y->rates[CLOCK_CPU], x->rates[CLOCK_CPU]) ?: COMPARE(y->rates[CLOCK_WALL], x->rates[CLOCK_WALL]) ?: strcmp(x->name ?: "", y->name ?: "");
 }
 
-container_row_vec containers_list(const struct recent *recent, const struct choice *choice,
+container_row_vec containers_list(const struct recent *recent, const struct recent_choice *choice,
 				  const struct accounting *chosen, bool lists_processes)
 {
 	const char *kept = lists_processes ? choice->process : choice->container;
@@ -130,7 +130,7 @@ container_row_vec containers_list(const struct recent *recent, const struct choi
 		find_row(&table, kept, true);
 	for (size_t age = 0; age < MIN(MAX(nr_covered, MAX_TREND), recent->intervals.count);
 	     age++) {
-		const struct interval *interval = &recent->intervals.items[age];
+		const struct recent_interval *interval = &recent->intervals.items[age];
 		double weight = (double)interval->recordings->accounting.duration_ns /
 				(double)MAX(chosen->duration_ns, 1);
 

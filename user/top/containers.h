@@ -21,7 +21,7 @@ typedef VEC(struct container_row) container_row_vec;
  * The busiest first. Those that have just gone quiet stay for a while, and the chosen one for good.
  * `chosen` has the throttling. The caller frees the result.
  */
-container_row_vec containers_list(const struct recent *recent, const struct choice *choice,
+container_row_vec containers_list(const struct recent *recent, const struct recent_choice *choice,
 				  const struct accounting *chosen, bool lists_processes);
 
 /* What samples come to for each second: CPUs, threads, or events. */

@@ -23,7 +23,7 @@ static const char *name_of_node(const struct profile *profile, uint32_t node)
 	return profile_frame_name(profile, profile_node_at(profile, node)->key.frame);
 }
 
-static void sum_processes(struct interval *interval, enum clock clock)
+static void sum_processes(struct recent_interval *interval, enum clock clock)
 {
 	const struct profile *profile = interval->recordings[clock].profile;
 	scoped(free_p) uint64_t *below = mem_zalloc(profile->nodes.count * sizeof(*below));
@@ -43,7 +43,7 @@ static void sum_processes(struct interval *interval, enum clock clock)
 
 static void drop_oldest(struct recent *recent)
 {
-	struct interval *oldest = &recent->intervals.items[--recent->intervals.count];
+	struct recent_interval *oldest = &recent->intervals.items[--recent->intervals.count];
 
 	recent->bytes -= oldest->bytes;
 	for (enum clock clock = 0; clock < NR_CLOCKS; clock++) {
@@ -54,7 +54,7 @@ static void drop_oldest(struct recent *recent)
 
 void recent_add(struct recent *recent, struct recording cpu, struct recording wall)
 {
-	struct interval interval = { { cpu, wall } };
+	struct recent_interval interval = { { cpu, wall } };
 
 	for (enum clock clock = 0; clock < NR_CLOCKS && interval.recordings[clock].profile;
 	     clock++) {
@@ -75,7 +75,7 @@ void recent_free(struct recent *recent)
 	vec_free(&recent->intervals);
 }
 
-size_t recent_covered(const struct recent *recent, const struct choice *choice)
+size_t recent_covered(const struct recent *recent, const struct recent_choice *choice)
 {
 	size_t count = 0;
 
@@ -91,7 +91,8 @@ static bool is_wanted(const char *wanted, const char *name)
 }
 
 /* Whether the stacks through this node may be chosen, given that those through its parent may. */
-static bool is_chosen(const struct profile *profile, uint32_t node, const struct choice *choice)
+static bool is_chosen(const struct profile *profile, uint32_t node,
+		      const struct recent_choice *choice)
 {
 	uint32_t parent = profile_node_at(profile, node)->key.parent;
 
@@ -103,7 +104,7 @@ static bool is_chosen(const struct profile *profile, uint32_t node, const struct
 }
 
 static void add_stacks(struct recording *sum, const struct profile *from,
-		       const struct choice *choice)
+		       const struct recent_choice *choice)
 {
 	scoped(profile_copier_free) struct profile_copier copier =
 		profile_copier_new(sum->profile, from);
@@ -145,7 +146,7 @@ static void add_accounting(struct accounting *sum, const struct accounting *olde
 	accounting_add_reasons(&sum->incomplete, &older->incomplete);
 }
 
-struct recording recent_choose(const struct recent *recent, const struct choice *choice)
+struct recording recent_choose(const struct recent *recent, const struct recent_choice *choice)
 {
 	struct recording sum = { profile_new(MAX_CHOSEN_NODES), .groups = &usual_groups };
 	bool is_kept[NR_CODE_KINDS];

@@ -20,7 +20,7 @@ struct process_samples {
 	uint64_t samples;
 };
 
-struct interval {
+struct recent_interval {
 	struct recording recordings[NR_CLOCKS]; /* the second may have no profile */
 	VEC(struct process_samples) processes[NR_CLOCKS];
 	size_t bytes;
@@ -28,12 +28,12 @@ struct interval {
 
 /* A zeroed one is empty. */
 struct recent {
-	VEC(struct interval) intervals; /* the newest first */
+	VEC(struct recent_interval) intervals; /* the newest first */
 	size_t bytes;
 };
 
 /* Which samples are shown. */
-struct choice {
+struct recent_choice {
 	enum clock clock;
 	size_t nr_intervals;
 	char *container; /* NULL for all; likewise the next */
@@ -51,7 +51,7 @@ void recent_free(struct recent *recent);
 
 /* How many of the newest intervals the choice covers: fewer than it asks for, if there are no more.
  */
-size_t recent_covered(const struct recent *recent, const struct choice *choice);
+size_t recent_covered(const struct recent *recent, const struct recent_choice *choice);
 
 /* The chosen samples. Its losses are those of all containers. The caller frees it. */
-struct recording recent_choose(const struct recent *recent, const struct choice *choice);
+struct recording recent_choose(const struct recent *recent, const struct recent_choice *choice);

@@ -18,7 +18,7 @@
 static void draw_heading(struct canvas *canvas, const struct view *view)
 {
 	const struct accounting *accounting = &view->chosen.accounting;
-	const struct choice *choice = &view->choice;
+	const struct recent_choice *choice = &view->choice;
 	const struct sample_type *type = &accounting->type;
 	struct timestamp_text end = timestamp_local(
 		(accounting->duration_ns ? accounting->start_wall_ns + accounting->duration_ns

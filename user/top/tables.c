@@ -69,7 +69,7 @@ static void end_titles(struct canvas *canvas, const struct view *view, enum pane
 
 static bool counts_events(const struct view *view, enum clock clock)
 {
-	const struct interval *newest = view->recent.intervals.items;
+	const struct recent_interval *newest = view->recent.intervals.items;
 
 	return clock == CLOCK_CPU && newest &&
 	       !sample_type_is_time(&newest->recordings[clock].accounting.type);

@@ -356,7 +356,7 @@ enum request view_press(struct view *view, enum key key)
 
 struct recording view_shown(const struct view *view)
 {
-	const struct choice *choice = &view->choice;
+	const struct recent_choice *choice = &view->choice;
 	const char *search = view->searches[PANE_FUNCTIONS];
 	const char *function = view_opened(view) ?: *search ? search : NULL;
 	struct recording shown = recent_choose(&view->recent, choice);

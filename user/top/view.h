@@ -43,7 +43,7 @@ struct view {
 	const struct transcript *messages;
 	const struct transcript *output; /* NULL without a command */
 
-	struct choice choice;
+	struct recent_choice choice;
 	bool sorts_by_total;
 	bool lists_processes; /* of the chosen container */
 	enum pane focus;

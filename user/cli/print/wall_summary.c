@@ -5,10 +5,10 @@
 #include "backend/wall/messages.h"
 #include "base/log.h"
 #include "cli/print/summary.h"
-#include "profile/places.h"
+#include "profile/hot_spots.h"
 #include "profile/thread_state.h"
 
-#define NR_PLACES 10
+#define NR_HOT_SPOTS 10
 
 static uint64_t sum_of(const uint64_t *by_state)
 {
@@ -83,28 +83,28 @@ void wall_summary_print(const struct recording *recording)
 	print_visits(&recording->accounting, *never_ran);
 }
 
-bool wall_summary_print_places(const struct recording *recording)
+bool wall_summary_print_hot_spots(const struct recording *recording)
 {
 	const struct profile *profile = recording->profile;
-	scoped(vec_free) place_vec places = { 0 };
+	scoped(vec_free) hot_spot_vec spots = { 0 };
 	uint64_t total = 0;
 	bool any_ran;
 
 	if (!sample_type_is_wall(&recording->accounting.type))
 		return false;
 	any_ran = sum_of(thread_states_of(profile).ran);
-	places = places_of(profile, any_ran);
-	if (!places.count)
+	spots = hot_spots_of(profile, any_ran);
+	if (!spots.count)
 		return false;
-	vec_for_each(place, &places)
-		total += place->samples;
+	vec_for_each(spot, &spots)
+		total += spot->samples;
 	log_line("Where the threads%s spent their time:", any_ran ? " that ran" : "");
-	for (size_t i = 0; i < MIN(places.count, NR_PLACES); i++) {
-		const struct place *place = &places.items[i];
-		scoped(free_p) char *text = place_text(profile, place);
+	for (size_t i = 0; i < MIN(spots.count, NR_HOT_SPOTS); i++) {
+		const struct hot_spot *spot = &spots.items[i];
+		scoped(free_p) char *text = hot_spot_text(profile, spot);
 
-		log_line("  %5.1f%%  %-9s  %s", summary_share(place->samples, total),
-			 thread_state_names[place->key.state], text);
+		log_line("  %5.1f%%  %-9s  %s", summary_share(spot->samples, total),
+			 thread_state_names[spot->key.state], text);
 	}
 	return true;
 }

@@ -7,4 +7,4 @@
 void wall_summary_print(const struct recording *recording);
 
 /* In place of the hottest functions, which would all be states. Returns whether it has printed. */
-bool wall_summary_print_places(const struct recording *recording);
+bool wall_summary_print_hot_spots(const struct recording *recording);

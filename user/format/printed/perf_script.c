@@ -270,7 +270,7 @@ static int find_event(const struct reader *r, const char *wanted)
 
 static int choose_event(const struct reader *r)
 {
-	const struct tally *events = r->tallies.list.items;
+	const struct printed_tally *events = r->tallies.list.items;
 	int first = 0;
 
 	for (int i = 1; i < (int)r->tallies.list.count; i++) {

@@ -8,7 +8,7 @@
 
 #define MAX_TALLIES 64
 
-struct tally {
+struct printed_tally {
 	char *name;
 	struct profile *profile;
 	bool is_hidden; /* it is no profile, as far as has been read */
@@ -17,7 +17,7 @@ struct tally {
 struct tallies {
 	const char *file_name;
 	struct profile_keeps keeps;
-	VEC(struct tally) list;
+	VEC(struct printed_tally) list;
 };
 
 void tallies_free(struct tallies *tallies);

@@ -204,7 +204,7 @@ static void add_bpftrace_keys(struct reader *r, const char *start, const char *e
 static int read_bpftrace_keys(struct reader *r, char *text, char *end)
 {
 	char *closing = memrchr(text, ']', end - text);
-	struct tally *tally = &r->tallies.list.items[r->tally];
+	struct printed_tally *tally = &r->tallies.list.items[r->tally];
 	uint64_t count = 0;
 	int err;
 
@@ -278,7 +278,7 @@ int tracer_read_bpftrace(struct input *input, const struct reader_options *optio
 	if (err)
 		return err;
 	for (int i = (int)r.tallies.list.count; i--;) {
-		const struct tally *map = &r.tallies.list.items[i];
+		const struct printed_tally *map = &r.tallies.list.items[i];
 
 		if (!map->is_hidden && (!value || strcmp(map->name + (*value != '@'), value) == 0))
 			index = i;

@@ -18,7 +18,7 @@ function fragmentOf({ hash }) {
 }
 
 /**
- * Says why a place is empty, or with no title takes that away.
+ * Says why a part of the page is empty, or with no title takes that away.
  * @param {string} id
  * @param {...Action} actions
  */
@@ -49,7 +49,7 @@ export class Viewer {
 	constructor(onFragment, onRetry) {
 		this.onRetry = onRetry;
 		this.onFragment = onFragment;
-		this.place = byId("viewer");
+		this.holder = byId("viewer");
 		this.url = this.fragment = "";
 		/** @type {HTMLIFrameElement|null} */
 		this.shown = null;
@@ -67,7 +67,7 @@ export class Viewer {
 
 		this.url = url;
 		this.fragment = fragment;
-		this.place.classList.toggle("filled", Boolean(url));
+		this.holder.classList.toggle("filled", Boolean(url));
 		if (isNew)
 			this.load();
 		else if (!this.loading)
@@ -86,7 +86,7 @@ export class Viewer {
 		this.endWatch();
 		this.loading?.remove();
 		this.loading = null;
-		this.place.setAttribute("aria-busy", String(Boolean(this.url)));
+		this.holder.setAttribute("aria-busy", String(Boolean(this.url)));
 		showNote("viewer-note", this.url && "Reading the history…");
 		if (!this.url) {
 			this.replace(null);
@@ -99,7 +99,7 @@ export class Viewer {
 		// An empty fragment means the top of the page, and a browser would scroll there.
 		frame.src = `${this.url}#${this.fragment || PLAIN_VIEW}`;
 		frame.addEventListener("load", () => this.arrive(frame), { once: true });
-		this.place.append(this.loading = frame);
+		this.holder.append(this.loading = frame);
 		this.endWatch = watchServer();
 	}
 
@@ -137,7 +137,7 @@ export class Viewer {
 
 		this.endWatch();
 		this.loading = null;
-		this.place.setAttribute("aria-busy", "false");
+		this.holder.setAttribute("aria-busy", "false");
 		this.replace(frame);
 		if (page && inner && page.getElementById("profile")) {
 			showLocalTimes(page);

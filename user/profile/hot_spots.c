@@ -1,15 +1,15 @@
-#include "profile/places.h"
+#include "profile/hot_spots.h"
 
 #include "profile/frame_text.h"
 
 /* Returns whether its thread ran. */
-static bool find_place(const struct profile *profile, uint32_t node, struct place *ret)
+static bool find_spot(const struct profile *profile, uint32_t node, struct hot_spot *ret)
 {
 	size_t count = 0;
 	bool ran = true;
 
-	*ret = (struct place){ .key.state = thread_state_of_frame(profile_frame_name(
-				       profile, profile_node_at(profile, node)->key.frame)) };
+	*ret = (struct hot_spot){ .key.state = thread_state_of_frame(profile_frame_name(
+					  profile, profile_node_at(profile, node)->key.frame)) };
 	if (ret->key.state != THREAD_RUNNING)
 		node = profile_node_at(profile, node)->key.parent;
 	for (; node != PROFILE_ROOT; node = profile_node_at(profile, node)->key.parent) {
@@ -19,7 +19,7 @@ static bool find_place(const struct profile *profile, uint32_t node, struct plac
 		if (strcmp(info.name, FRAME_NEVER_RAN) == 0)
 			ran = false;
 		/* The C library's own helpers would crowd out the caller that matters. */
-		else if (count < PLACE_FRAMES && info.kind != FRAME_KERNEL && !info.is_inlined &&
+		else if (count < HOT_SPOT_FRAMES && info.kind != FRAME_KERNEL && !info.is_inlined &&
 			 (info.kind != FRAME_GROUP || !count) && (!count || info.name[0] != '_'))
 			ret->key.frames[count++] = frame + 1;
 	}
@@ -28,40 +28,40 @@ static bool find_place(const struct profile *profile, uint32_t node, struct plac
 
 static int compare_largest_first(const void *a, const void *b)
 {
-	const struct place *x = a, *y = b;
+	const struct hot_spot *x = a, *y = b;
 
 	return COMPARE(y->samples, x->samples) ?: memcmp(&x->key, &y->key, sizeof(x->key));
 }
 
-place_vec places_of(const struct profile *profile, bool ran)
+hot_spot_vec hot_spots_of(const struct profile *profile, bool ran)
 {
-	scoped(map_free) struct map by_key = MAP_OF(struct place, key);
-	place_vec places = { 0 };
+	scoped(map_free) struct map by_key = MAP_OF(struct hot_spot, key);
+	hot_spot_vec spots = { 0 };
 
 	for (uint32_t node = 1; node < profile->nodes.count; node++) {
 		uint64_t samples = profile_node_at(profile, node)->samples;
-		struct place place;
+		struct hot_spot spot;
 
-		if (samples && find_place(profile, node, &place) == ran)
-			((struct place *)map_insert(&by_key, &place.key, NULL))->samples += samples;
+		if (samples && find_spot(profile, node, &spot) == ran)
+			((struct hot_spot *)map_insert(&by_key, &spot.key, NULL))->samples +=
+				samples;
 	}
-	map_for_each(const struct place, place, &by_key)
-		vec_push(&places, *place);
-	if (places.count)
-		qsort(places.items, places.count, sizeof(*places.items), compare_largest_first);
-	return places;
+	map_for_each(const struct hot_spot, spot, &by_key)
+		vec_push(&spots, *spot);
+	vec_sort(&spots, compare_largest_first);
+	return spots;
 }
 
-char *place_text(const struct profile *profile, const struct place *place)
+char *hot_spot_text(const struct profile *profile, const struct hot_spot *spot)
 {
 	char_vec text = { 0 };
 
-	for (size_t i = PLACE_FRAMES; i--;) {
+	for (size_t i = HOT_SPOT_FRAMES; i--;) {
 		struct frame_text frame;
 
-		if (!place->key.frames[i])
+		if (!spot->key.frames[i])
 			continue;
-		frame = frame_text(profile, place->key.frames[i] - 1);
+		frame = frame_text(profile, spot->key.frames[i] - 1);
 		vec_append(&text, frame.text, strlen(frame.text));
 		vec_append(&text, " > ", i ? 3 : 0);
 	}
