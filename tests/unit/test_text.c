@@ -55,3 +55,19 @@ TEST(distance_counts_a_swap_as_one)
 	assert_int_equal(text_distance("kitten", "sitting"), 3);
 	assert_int_equal(text_distance("", "pid"), 3);
 }
+
+TEST(appended_text_always_ends_in_a_nul)
+{
+	char_vec text = { 0 };
+	scoped(free_p) char *nothing = text_take(&text), *all = NULL;
+
+	assert_string_equal(nothing, "");
+	text_append(&text, "%s", "");
+	assert_string_equal(text.items, "");
+	text_append(&text, "%d,", 12);
+	text_append(&text, "%300s", "end");
+	assert_int_equal(text.count, 303);
+	all = text_take(&text);
+	assert_int_equal(strlen(all), 303);
+	assert_true(text_after(all, "12, ") && text_ends_with(all, " end") && !text.count);
+}

@@ -120,28 +120,25 @@ static void choose_first(struct choice *choice)
 /* "a, b". The caller frees it. */
 static char *list_events(const struct choice *choice, bool with_counts)
 {
-	char *list = mem_strdup("");
+	char_vec list = { 0 };
 	size_t nr_listed = 0;
 
-	for (size_t i = 0; i < choice->events.count && nr_listed <= MAX_LISTED_EVENTS; i++) {
+	for (size_t i = 0; i < choice->events.count; i++) {
 		const struct recorded_event *event = &choice->header->events.items[i];
 		const struct event_count *counted = &choice->events.items[i];
-		scoped(free_p) char *so_far = NULL;
-		char count[40] = "";
 
 		if (counted->is_chosen || is_software(&event->attr, PERF_COUNT_SW_DUMMY) ||
 		    (with_counts && !counted->nr_samples))
 			continue;
+		if (nr_listed++ == MAX_LISTED_EVENTS) {
+			text_append(&list, ", and more");
+			break;
+		}
+		text_append(&list, "%s%s", list.count ? ", " : "", event->name);
 		if (with_counts)
-			snprintf(count, sizeof(count), " (%" PRIu64 " samples)",
-				 counted->nr_samples);
-		so_far = list;
-		list = nr_listed++ == MAX_LISTED_EVENTS
-			       ? mem_format("%s, and more", so_far)
-			       : mem_format("%s%s%s%s", so_far, *so_far ? ", " : "", event->name,
-					    count);
+			text_append(&list, " (%" PRIu64 " samples)", counted->nr_samples);
 	}
-	return list;
+	return text_take(&list);
 }
 
 static bool periods_may_differ(const struct choice *choice)

@@ -270,23 +270,19 @@ static enum problem problem_of(const struct mapped_files *files, const struct ma
 static char *list_files(const struct mapped_files *files, enum problem problem)
 {
 	scoped(free_p) bool *is_listed = mem_zalloc(files->latest.count + 1);
-	scoped(free_p) char *list = mem_strdup("");
+	char_vec list = { 0 };
 	size_t count = 0;
 
 	map_for_each(const struct mapped_file, file, &files->files) {
-		scoped(free_p) char *so_far = NULL;
-
 		if (is_listed[file->key.path] || problem_of(files, file) != problem)
 			continue;
 		is_listed[file->key.path] = true;
-		if (count++ >= MAX_LISTED_FILES)
-			continue;
-		so_far = list;
-		list = mem_format("%s%s%s", so_far, *so_far ? ", " : "", path_of(files, file));
+		if (count++ < MAX_LISTED_FILES)
+			text_append(&list, "%s%s", list.count ? ", " : "", path_of(files, file));
 	}
-	return count > MAX_LISTED_FILES
-		       ? mem_format("%s and %zu more", list, count - MAX_LISTED_FILES)
-		       : take(list);
+	if (count > MAX_LISTED_FILES)
+		text_append(&list, " and %zu more", count - MAX_LISTED_FILES);
+	return text_take(&list);
 }
 
 void mapped_files_warn(const struct mapped_files *files, const char *name)

@@ -1,5 +1,6 @@
 #include "profile/hot_spots.h"
 
+#include "base/text.h"
 #include "profile/frame_text.h"
 
 /* Returns whether its thread ran. */
@@ -56,15 +57,10 @@ char *hot_spot_text(const struct profile *profile, const struct hot_spot *spot)
 {
 	char_vec text = { 0 };
 
-	for (size_t i = HOT_SPOT_FRAMES; i--;) {
-		struct frame_text frame;
-
-		if (!spot->key.frames[i])
-			continue;
-		frame = frame_text(profile, spot->key.frames[i] - 1);
-		vec_append(&text, frame.text, strlen(frame.text));
-		vec_append(&text, " > ", i ? 3 : 0);
-	}
-	vec_push(&text, '\0');
-	return text.items;
+	for (size_t i = HOT_SPOT_FRAMES; i--;)
+		if (spot->key.frames[i])
+			text_append(&text, "%s%s",
+				    frame_text(profile, spot->key.frames[i] - 1).text,
+				    i ? " > " : "");
+	return text_take(&text);
 }

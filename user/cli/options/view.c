@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "format/frame_guess.h"
 #include "profile/compare.h"
 #include "profile/frame_text.h"
@@ -79,11 +80,9 @@ static int refuse_only(const char *spelled, const char *value)
 	for (unsigned int kind = 0; kind < NR_CODE_KINDS; kind++) {
 		const char *name = kind == LANGUAGE_JAVASCRIPT ? "js" : code_kind_name(kind, &room);
 
-		vec_append(&list, ", ", kind ? 2 : 0);
-		vec_append(&list, name, strlen(name));
+		text_append(&list, "%s%s", kind ? ", " : "", name);
 	}
-	return log_failure(-EINVAL, "bad %s '%s': list any of %.*s", spelled, value,
-			   (int)list.count, list.items);
+	return log_failure(-EINVAL, "bad %s '%s': list any of %s", spelled, value, list.items);
 }
 
 OPTION(add_only)

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "profile/frame_text.h"
 
 #define NR_HOTTEST 10
@@ -19,16 +20,16 @@ double summary_share(uint64_t part, uint64_t whole)
 	return (double)thousandths / 10;
 }
 
-/* "a 3, b 1" */
-static void list_reasons(const reason_count_vec *counts, char *text, size_t size)
+/* "a 3, b 1". The caller frees it. */
+static char *list_reasons(const reason_count_vec *counts)
 {
-	size_t length = 0;
+	char_vec list = { 0 };
 
-	text[0] = '\0';
 	vec_for_each(count, counts)
-		if (count->samples && length < size)
-			length += snprintf(text + length, size - length, "%s%s %" PRIu64,
-					   length ? ", " : "", count->reason, count->samples);
+		if (count->samples)
+			text_append(&list, "%s%s %" PRIu64, list.count ? ", " : "", count->reason,
+				    count->samples);
+	return text_take(&list);
 }
 
 static void print_costly_files(const struct accounting *accounting)
@@ -77,7 +78,9 @@ void summary_print(const struct accounting *accounting)
 	uint64_t incomplete = accounting_sum(&accounting->incomplete),
 		 lost = accounting_sum(&accounting->lost);
 	uint64_t with_user_stack = accounting->written - accounting->kernel_only;
-	char reasons[512], whole[64] = "no user stacks";
+	scoped(free_p) char *why_incomplete = list_reasons(&accounting->incomplete);
+	scoped(free_p) char *why_lost = list_reasons(&accounting->lost);
+	char whole[64] = "no user stacks";
 
 	if (with_user_stack)
 		snprintf(whole, sizeof(whole), "%.1f%% of stacks whole",
@@ -85,14 +88,12 @@ void summary_print(const struct accounting *accounting)
 	log_line("%" PRIu64 " sample%s in %.1f s: %s, %" PRIu64 " lost", accounting->samples,
 		 accounting->samples == 1 ? "" : "s", (double)accounting->duration_ns / NS_PER_S,
 		 whole, lost);
-	list_reasons(&accounting->incomplete, reasons, sizeof(reasons));
 	if (incomplete)
-		log_line("Incomplete: %s", reasons);
-	list_reasons(&accounting->lost, reasons, sizeof(reasons));
-	if (lost && strstr(reasons, "no_descriptors"))
-		log_line("Lost: %s; raise `ulimit -n`", reasons);
+		log_line("Incomplete: %s", why_incomplete);
+	if (lost && strstr(why_lost, "no_descriptors"))
+		log_line("Lost: %s; raise `ulimit -n`", why_lost);
 	else if (lost)
-		log_line("Lost: %s; %s, or raise the --limit of what was full", reasons,
+		log_line("Lost: %s; %s, or raise the --limit of what was full", why_lost,
 			 sample_type_is_time(&accounting->type) ? "lower -F" : "raise -c");
 	print_throttling(accounting);
 	print_costly_files(accounting);

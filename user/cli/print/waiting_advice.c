@@ -2,65 +2,61 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #define MIN_DURATION_NS (NS_PER_S / 2)
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%"
 
 /* As a shell will take it. */
-static void put_word(FILE *line, const char *word)
+static void put_word(char_vec *line, const char *word)
 {
 	if (*word && !word[strspn(word, PLAIN_CHARACTERS)]) {
-		fprintf(line, " %s", word);
+		text_append(line, " %s", word);
 		return;
 	}
-	fputs(" '", line);
+	text_append(line, " '");
 	for (; *word; word++)
-		fprintf(line, *word == '\'' ? "'\\'%c" : "%c", *word);
-	fputc('\'', line);
+		text_append(line, *word == '\'' ? "'\\'%c" : "%c", *word);
+	text_append(line, "'");
 }
 
-static void put_targets(FILE *line, const struct record_options *options)
+static void put_targets(char_vec *line, const struct record_options *options)
 {
 	const struct targets *targets = &options->settings.targets;
 
 	if (options->target.host_root) {
-		fputs(" --host-root", line);
+		text_append(line, " --host-root");
 		put_word(line, options->target.host_root);
 	}
 	vec_for_each(path, &options->target.cgroup_paths) {
-		fputs(" --cgroup", line);
+		text_append(line, " --cgroup");
 		put_word(line, *path);
 	}
 	vec_for_each(selector, &targets->selectors) {
-		fprintf(line, " --%s", selector_noun(selector));
+		text_append(line, " --%s", selector_noun(selector));
 		put_word(line, selector->pattern);
 	}
 	if (targets->only_thread)
-		fprintf(line, " -t %d", targets->only_thread);
+		text_append(line, " -t %d", targets->only_thread);
 	else if (!targets->is_command)
 		vec_for_each(pid, &targets->processes)
-			fprintf(line, " -p %d", *pid);
+			text_append(line, " -p %d", *pid);
 }
 
 /* The caller frees it. */
 static char *wall_command(const struct record_options *options)
 {
-	char *text = NULL;
-	size_t size;
-	FILE *line = open_memstream(&text, &size);
+	char_vec line = { 0 };
 
-	if (!line)
-		exit(EXIT_NO_MEMORY);
-	fputs("agent --wall", line);
-	put_targets(line, options);
+	text_append(&line, "agent --wall");
+	put_targets(&line, options);
 	if (options->duration_ns)
-		fprintf(line, " -d %g", (double)options->duration_ns / NS_PER_S);
+		text_append(&line, " -d %g", (double)options->duration_ns / NS_PER_S);
 	if (options->target.command)
-		fputs(" --", line);
+		text_append(&line, " --");
 	for (char **word = options->target.command; word && *word; word++)
-		put_word(line, *word);
-	fclose(line);
-	return text;
+		put_word(&line, *word);
+	return text_take(&line);
 }
 
 void waiting_advice_print(const struct record_options *options, const struct accounting *accounting,

@@ -4,6 +4,7 @@
 
 #include "backend/wall/messages.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/print/summary.h"
 #include "profile/hot_spots.h"
 #include "profile/thread_state.h"
@@ -23,20 +24,18 @@ static uint64_t sum_of(const uint64_t *by_state)
 static char *list_states(const uint64_t *by_state)
 {
 	uint64_t left[NR_THREAD_STATES], total = sum_of(by_state);
-	char *text = mem_strdup("");
+	char_vec text = { 0 };
 
 	memcpy(left, by_state, sizeof(left));
 	for (;;) {
-		scoped(free_p) char *before = NULL;
 		size_t most = 0;
 
 		for (size_t state = 1; state < NR_THREAD_STATES; state++)
 			most = left[state] > left[most] ? state : most;
 		if (summary_share(left[most], total) == 0)
-			return text;
-		before = text;
-		text = mem_format("%s%s%s %.1f%%", before, *before ? ", " : "",
-				  thread_state_names[most], summary_share(left[most], total));
+			return text_take(&text);
+		text_append(&text, "%s%s %.1f%%", text.count ? ", " : "", thread_state_names[most],
+			    summary_share(left[most], total));
 		left[most] = 0;
 	}
 }

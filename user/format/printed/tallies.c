@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 void tallies_free(struct tallies *tallies)
 {
@@ -30,17 +31,12 @@ int tallies_find(struct tallies *tallies, const char *name)
 /* "a, b". The caller frees it. */
 static char *list_names(const struct tallies *tallies, int except)
 {
-	char *list = mem_strdup("");
+	char_vec list = { 0 };
 
-	vec_for_each(tally, &tallies->list) {
-		scoped(free_p) char *so_far = NULL;
-
-		if (tally - tallies->list.items == except || tally->is_hidden || !*tally->name)
-			continue;
-		so_far = list;
-		list = mem_format("%s%s%.100s", so_far, *so_far ? ", " : "", tally->name);
-	}
-	return list;
+	vec_for_each(tally, &tallies->list)
+		if (tally - tallies->list.items != except && !tally->is_hidden && *tally->name)
+			text_append(&list, "%s%.100s", list.count ? ", " : "", tally->name);
+	return text_take(&list);
 }
 
 int tallies_hand_over(struct tallies *tallies, int index, const char *value,
