@@ -29,6 +29,15 @@ static inline uint64_t clock_wall_ns(void)
 	return clock_ns_of(now);
 }
 
+/* The CPU time that the calling thread has used. */
+static inline uint64_t clock_thread_cpu_ns(void)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	return clock_ns_of(used);
+}
+
 /* The step of the coarse clock by which the kernel stamps files. */
 static inline uint64_t clock_tick_ns(void)
 {

@@ -137,22 +137,14 @@ static int read_once(struct pattern *pattern, const char *text, size_t size)
 			       pattern->limits, workspace, ARRAY_SIZE(workspace));
 }
 
-static uint64_t cpu_time_ns(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return clock_ns_of(used);
-}
-
 static int try_slowly(struct pattern *pattern, const char *text, size_t size)
 {
-	uint64_t start_ns = cpu_time_ns();
+	uint64_t start_ns = clock_thread_cpu_ns();
 	int result = pattern->syntax.has_back_reference
 			     ? backtrack(pattern, pattern->from_start, text, size, MAX_STEPS)
 			     : read_once(pattern, text, size);
 
-	pattern->allowance_ns -= (int64_t)(cpu_time_ns() - start_ns);
+	pattern->allowance_ns -= (int64_t)(clock_thread_cpu_ns() - start_ns);
 	return result;
 }
 

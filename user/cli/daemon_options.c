@@ -185,12 +185,13 @@ static int make_room_for_wall(struct daemon_options *options)
 int daemon_options_parse(int argc, char **argv, struct daemon_options *options)
 {
 	struct sampler_settings *settings = &options->settings;
-	const struct option_table tables[] = {
-		target_options_table(&options->target),
-		sampling_options_table(&options->sampling, settings, DEFAULT_FREQUENCY_HZ),
-		serve_options_table(&options->serve), push_options_table(&options->push),
-		OPTION_TABLE(specs, options)
-	};
+	const struct option_table tables[] = { target_options_table(&options->target),
+					       sampling_options_table(&options->sampling, settings,
+								      DEFAULT_FREQUENCY_HZ),
+					       debug_options_table(&options->sampling.debug),
+					       serve_options_table(&options->serve),
+					       push_options_table(&options->push),
+					       OPTION_TABLE(specs, options) };
 	int end;
 
 	options->target.targets = &settings->targets;

@@ -12,6 +12,7 @@
 #include "cli/options/arguments.h"
 #include "elf/elf_file.h"
 #include "kernel/event.h"
+#include "profile/frame.h"
 
 #define SELF "/proc/self/exe"
 #define FREQUENCY_HZ 199U
@@ -132,7 +133,7 @@ static struct trial count_stacks(int folded_fd)
 		uint64_t count = space ? strtoull(space, NULL, 10) : 0;
 
 		trial.samples += count;
-		trial.whole += strstr(line, "[incomplete]") ? 0 : count;
+		trial.whole += strstr(line, FRAME_INCOMPLETE) ? 0 : count;
 		trial.named += text_after(line, "_start;") && strstr(line, CHAIN) ? count : 0;
 	}
 	return trial;

@@ -72,6 +72,7 @@ int record_options_parse(int argc, char **argv, bool is_named, struct record_opt
 					       target_options_thread_table(&options->target),
 					       sampling_options_table(&options->sampling, settings,
 								      DEFAULT_FREQUENCY_HZ),
+					       debug_options_table(&options->sampling.debug),
 					       wall_options_table(&options->wall),
 					       output_options_table(&options->output),
 					       OPTION_TABLE(specs, options) };

@@ -126,6 +126,7 @@ int top_options_parse(int argc, char **argv, struct top_options *options)
 		target_options_table(&options->target),
 		target_options_thread_table(&options->target),
 		sampling_options_table(&options->sampling, settings, DEFAULT_FREQUENCY_HZ),
+		debug_options_table(&options->sampling.debug),
 		wall_options_table(&options->wall),
 		OPTION_TABLE(specs, options),
 	};

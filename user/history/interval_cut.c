@@ -93,7 +93,7 @@ static void tally_stack(void *context, const char *stack, size_t size, uint64_t 
 	}
 	if (frame_is(frame, size, FRAME_INCOMPLETE))
 		add_seconds(&tally->incomplete, tally->part, seconds);
-	else if (frame_is(frame, size, "[kernel]") ||
+	else if (frame_is(frame, size, FRAME_ANY_KERNEL) ||
 		 (size > 4 && frame_is(frame + size - 4, 4, "_[k]")))
 		add_seconds(&tally->kernel_only, tally->part, seconds);
 }

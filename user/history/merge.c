@@ -266,27 +266,16 @@ static int add_interval(void *context, struct interval *interval)
 	return err;
 }
 
-static uint64_t scaled(uint64_t samples, double factor)
-{
-	return factor == 1 ? samples : (uint64_t)((double)samples * factor + 0.5);
-}
-
-static void add_scaled_reasons(reason_count_vec *sum, const reason_count_vec *counts, double factor)
-{
-	vec_for_each(count, counts)
-		accounting_add_reason(sum, count->reason, scaled(count->samples, factor));
-}
-
 static void add_rate_sum(struct merge *merge, struct accounting *sum, const struct rate_sum *rate)
 {
 	const struct accounting *part = &rate->accounting;
 	double factor = factor_of(merge, rate);
 
-	merge->nr_unfit += scaled(rate->nr_unfit, factor);
+	merge->nr_unfit += accounting_scale(rate->nr_unfit, factor);
 	sum->duration_ns += part->duration_ns;
-	sum->silent += scaled(part->silent, factor);
-	add_scaled_reasons(&sum->lost, &part->lost, factor);
-	add_scaled_reasons(&sum->incomplete, &part->incomplete, factor);
+	sum->silent += accounting_scale(part->silent, factor);
+	accounting_add_scaled_reasons(&sum->lost, &part->lost, factor);
+	accounting_add_scaled_reasons(&sum->incomplete, &part->incomplete, factor);
 	accounting_add_reason(&sum->lost, "profile_full", 0);
 	vec_for_each(cgroup, &part->throttled)
 		accounting_add_throttled(sum, cgroup);
@@ -294,11 +283,11 @@ static void add_rate_sum(struct merge *merge, struct accounting *sum, const stru
 		const struct owner *counts = &part->owners.items[id];
 		struct owner *owner = &sum->owners.items[id];
 
-		owner->written += scaled(counts->written, factor);
-		owner->kernel_only += scaled(counts->kernel_only, factor);
-		sum->kernel_only += scaled(counts->kernel_only, factor);
-		add_scaled_reasons(&owner->incomplete, &counts->incomplete, factor);
-		add_scaled_reasons(&sum->incomplete, &counts->incomplete, factor);
+		owner->written += accounting_scale(counts->written, factor);
+		owner->kernel_only += accounting_scale(counts->kernel_only, factor);
+		sum->kernel_only += accounting_scale(counts->kernel_only, factor);
+		accounting_add_scaled_reasons(&owner->incomplete, &counts->incomplete, factor);
+		accounting_add_scaled_reasons(&sum->incomplete, &counts->incomplete, factor);
 	}
 }
 

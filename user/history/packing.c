@@ -176,18 +176,10 @@ static int write_pack(struct packing *packing, const byte_vec *bytes)
 	return err;
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return clock_ns_of(time);
-}
-
 static void step(struct packing *packing)
 {
 	scoped(vec_free) byte_vec bytes = { 0 };
-	uint64_t start_ns = thread_cpu_ns(), cpu_ns;
+	uint64_t start_ns = clock_thread_cpu_ns(), cpu_ns;
 	int result;
 
 	if (!packing->packer)
@@ -204,7 +196,7 @@ static void step(struct packing *packing)
 		packer_free(take(packing->packer));
 		malloc_trim(0);
 	}
-	cpu_ns = thread_cpu_ns() - start_ns;
+	cpu_ns = clock_thread_cpu_ns() - start_ns;
 	packing->counts.cpu_ns += cpu_ns;
 	packing->next_step_ns = clock_now_ns() + cpu_ns * REST_FACTOR;
 }

@@ -6,10 +6,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "format/perf_event_order.h"
+#include "format/perf_events.h"
 #include "profile/profile.h"
 
-#define SAMPLES "samples"
 #define MAX_LISTED_EVENTS 12
 #define MAX_COUNTERS (1 << 22)
 #define MISC_DROPPED_BY_FILTER (1 << 15) /* of perf record --filter, so not lost */
@@ -159,9 +158,8 @@ static bool periods_may_differ(const struct choice *choice)
 
 static int choose(struct choice *choice)
 {
-	const char *value = choice->value ?: "";
-	const char *after = strcmp(value, SAMPLES) == 0 ? "" : text_after(value, SAMPLES ":");
-	struct word wanted = { after ?: value, (int)strlen(after ?: value) };
+	struct perf_value value = perf_value_parse(choice->value);
+	struct word wanted = { value.event, (int)strlen(value.event) };
 	scoped(free_p) char *list = NULL;
 
 	if (!choice->header->events.count)
@@ -179,7 +177,7 @@ static int choose(struct choice *choice)
 		return log_failure(-EINVAL, "%s has no event '%s'; give --value one of %s",
 				   choice->name, wanted.text, list);
 	}
-	choice->sums_periods = !after && periods_may_differ(choice);
+	choice->sums_periods = !value.counts_samples && periods_may_differ(choice);
 	return 0;
 }
 
@@ -242,7 +240,7 @@ int choice_weigh(struct choice *choice, const struct recorded_sample *sample, ui
 	if (choice->sums_periods && choice->sum_of_periods > PROFILE_MAX_SAMPLES)
 		return log_failure(
 			-ERANGE,
-			"the periods in %s add up to more than the limit of 2^53; give --value " SAMPLES,
+			"the periods in %s add up to more than the limit of 2^53; give --value " PERF_VALUE_SAMPLES,
 			choice->name);
 	return 0;
 }

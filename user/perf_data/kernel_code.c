@@ -16,7 +16,7 @@
 #define IS_OF_MODULE(frame) ((frame) >> 62 == 2)
 #define MAX_LABEL_BYTES 256
 #define MAX_NOTES_BYTES 65536
-#define KERNEL "[kernel]" /* the first label */
+#define KERNEL_LABEL 1 /* the frame of the first label, FRAME_ANY_KERNEL */
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 
 /* A mapping's `device` has this, and its `inode` a label. */
@@ -43,7 +43,7 @@ void kernel_code_init(struct kernel_code *kernel, const struct header *header,
 					.modules = MAP_OF(struct module, label) };
 	kernel->own_kallsyms = mem_format("%s/proc/kallsyms", root);
 	string_pool_init(&kernel->labels);
-	string_pool_add(&kernel->labels, KERNEL);
+	string_pool_add(&kernel->labels, FRAME_ANY_KERNEL);
 }
 
 void kernel_code_free(struct kernel_code *kernel)
@@ -63,7 +63,7 @@ uint64_t kernel_code_label(struct kernel_code *kernel, const char *name)
 	snprintf(text, sizeof(text), "%s", name);
 	id = kernel->labels.by_hash.count < MAX_LABELS ? string_pool_add(&kernel->labels, text)
 						       : string_pool_find(&kernel->labels, text);
-	return id < MAX_LABELS ? id + 1 : 1;
+	return id < MAX_LABELS ? id + 1 : KERNEL_LABEL;
 }
 
 bool kernel_code_is_label(uint64_t frame)
@@ -108,7 +108,8 @@ void kernel_code_on_mapping(struct kernel_code *kernel, const struct recorded_ma
 		kernel->anchor_address = mapping->line.file_off;
 		kernel->end = mapping->line.end;
 		kernel->build_id = mapping->build_id;
-		add_code(kernel, mapping->line.start, mapping->line.end, CODE_OF_KERNEL, 1);
+		add_code(kernel, mapping->line.start, mapping->line.end, CODE_OF_KERNEL,
+			 KERNEL_LABEL);
 	}
 }
 
@@ -121,7 +122,7 @@ void kernel_code_on_symbol(struct kernel_code *kernel, const struct record *reco
 
 	if (*name)
 		add_code(kernel, start, start + size, CODE_WITH_NAME,
-			 kernel_code_label(kernel, is_gone ? KERNEL : name));
+			 kernel_code_label(kernel, is_gone ? FRAME_ANY_KERNEL : name));
 }
 
 /* From a file of ELF notes, as /sys has for the kernel and for each module. */
@@ -270,7 +271,7 @@ static uint64_t frame_in_module(struct kernel_code *kernel, uint64_t label, uint
 uint64_t kernel_code_frame(struct kernel_code *kernel, uint64_t address)
 {
 	const struct code_mapping *code = space_find(kernel->space, address);
-	uint64_t label = code ? code->file.inode : 1, frame = 0;
+	uint64_t label = code ? code->file.inode : KERNEL_LABEL, frame = 0;
 
 	if (code && code->file.device == CODE_WITH_NAME)
 		return label;
@@ -306,19 +307,19 @@ static int compare_addresses(const void *a, const void *b)
 		       ((const struct kernel_symbol *)b)->address);
 }
 
-static void name_from(const struct kernel_code *kernel, const char *path, symbol_vec *symbols,
-		      struct raw_samples *raw)
+static void name_from_kallsyms(const struct kernel_code *kernel, enum code_kind kind,
+			       symbol_vec *symbols, struct raw_samples *raw)
 {
+	bool is_of_module = kind == CODE_OF_MODULE;
+	const char *path = is_of_module ? kernel->own_kallsyms : kernel->kallsyms;
 	scoped(fclose_p) FILE *kallsyms = symbols->count ? open_text(path) : NULL;
 
 	vec_sort(symbols, compare_addresses);
 	if (kallsyms)
 		kallsyms_find(kallsyms, symbols->items, symbols->count);
 	vec_for_each(symbol, symbols) {
-		bool is_of_module = path == kernel->own_kallsyms;
-
 		set_name(raw, is_of_module ? symbol->address ^ MODULE_FLIP : symbol->address,
-			 is_proven(kernel, symbol, is_of_module) ? symbol->name : KERNEL);
+			 is_proven(kernel, symbol, is_of_module) ? symbol->name : FRAME_ANY_KERNEL);
 		free(symbol->name);
 		free(symbol->module);
 	}
@@ -341,8 +342,8 @@ void kernel_code_name(const struct kernel_code *kernel, struct raw_samples *raw)
 		else
 			vec_push(&own, { frame });
 	}
-	name_from(kernel, kernel->kallsyms, &own, raw);
-	name_from(kernel, kernel->own_kallsyms, &of_modules, raw);
+	name_from_kallsyms(kernel, CODE_OF_KERNEL, &own, raw);
+	name_from_kallsyms(kernel, CODE_OF_MODULE, &of_modules, raw);
 }
 
 static const char *explain(const struct kernel_code *kernel)

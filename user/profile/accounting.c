@@ -1,5 +1,9 @@
 #include "profile/accounting.h"
 
+#include <math.h>
+
+#include "profile/profile.h"
+
 void costly_file_free(struct costly_file *file)
 {
 	free(file->path);
@@ -59,6 +63,19 @@ void accounting_add_reasons(reason_count_vec *counts, const reason_count_vec *mo
 {
 	vec_for_each(count, more)
 		accounting_add_reason(counts, count->reason, count->samples);
+}
+
+uint64_t accounting_scale(uint64_t samples, double factor)
+{
+	return (uint64_t)MIN(round((double)samples * factor), (double)PROFILE_MAX_SAMPLES);
+}
+
+void accounting_add_scaled_reasons(reason_count_vec *counts, const reason_count_vec *more,
+				   double factor)
+{
+	vec_for_each(count, more)
+		accounting_add_reason(counts, count->reason,
+				      accounting_scale(count->samples, factor));
 }
 
 void accounting_add_throttled(struct accounting *accounting, const struct throttled_cgroup *more)

@@ -108,6 +108,11 @@ bool accounting_events_differ(const struct accounting *a, const struct accountin
 void accounting_add_reason(reason_count_vec *counts, const char *reason, uint64_t samples);
 void accounting_add_reasons(reason_count_vec *counts, const reason_count_vec *more);
 
+/* For samples that were taken at another rate: multiplied, rounded, and at most 2^53. */
+uint64_t accounting_scale(uint64_t samples, double factor);
+void accounting_add_scaled_reasons(reason_count_vec *counts, const reason_count_vec *more,
+				   double factor);
+
 /* Adds to the entry with the same path, or copies it. */
 void accounting_add_throttled(struct accounting *accounting, const struct throttled_cgroup *more);
 void accounting_sort_throttled(struct accounting *accounting);

@@ -6,8 +6,6 @@
 #include "profile/reshape.h"
 #include "profile/thread_state.h"
 
-#define KERNEL_NAME "[kernel]"
-
 const char *const facet_names[NR_FACETS] = {
 	[FACET_FUNCTION] = "function",
 	[FACET_LINE] = "line",
@@ -39,7 +37,7 @@ unsigned int code_kind_of(const struct profile *profile, uint32_t frame)
 	const struct profile_frame *entry = profile_frame_at(profile, frame);
 
 	if (entry->kind == FRAME_KERNEL ||
-	    strcmp(profile_frame_name(profile, frame), KERNEL_NAME) == 0)
+	    strcmp(profile_frame_name(profile, frame), FRAME_ANY_KERNEL) == 0)
 		return CODE_KIND_KERNEL;
 	if (entry->language > LANGUAGE_UNKNOWN)
 		return entry->language;
@@ -94,7 +92,7 @@ struct frame_info facet_of(const struct profile *profile, uint32_t node, enum fa
 		return function_of(info);
 	case FACET_FILE:
 		coarser.name = code_kind_of(profile, frame) == CODE_KIND_KERNEL
-				     ? KERNEL_NAME
+				     ? FRAME_ANY_KERNEL
 				     : info.source_path ?: FACET_NO_SOURCE;
 		return coarser;
 	case FACET_LIBRARY:

@@ -35,3 +35,4 @@ struct frame_info {
 /* Names that stand where frames are missing. */
 #define FRAME_INCOMPLETE "[incomplete]"
 #define FRAME_UNKNOWN "[unknown]"
+#define FRAME_ANY_KERNEL "[kernel]"

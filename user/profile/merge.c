@@ -10,34 +10,23 @@
 
 #define MAX_NODES (1U << 25)
 
-static uint64_t scaled(uint64_t count, double factor)
-{
-	return (uint64_t)MIN((double)count * factor + 0.5, (double)PROFILE_MAX_SAMPLES);
-}
-
-static void add_reasons(reason_count_vec *counts, const reason_count_vec *more, double factor)
-{
-	vec_for_each(count, more)
-		accounting_add_reason(counts, count->reason, scaled(count->samples, factor));
-}
-
 static void add_accounting(struct accounting *sum, const struct accounting *more, double factor)
 {
 	if (strcmp(sum->sampler, more->sampler) != 0)
 		sum->sampler[0] = '\0';
 	sum->is_whole_run &= more->is_whole_run;
-	sum->kernel_only += scaled(more->kernel_only, factor);
-	sum->silent += scaled(more->silent, factor);
-	add_reasons(&sum->lost, &more->lost, factor);
-	add_reasons(&sum->incomplete, &more->incomplete, factor);
+	sum->kernel_only += accounting_scale(more->kernel_only, factor);
+	sum->silent += accounting_scale(more->silent, factor);
+	accounting_add_scaled_reasons(&sum->lost, &more->lost, factor);
+	accounting_add_scaled_reasons(&sum->incomplete, &more->incomplete, factor);
 	vec_for_each(cgroup, &more->throttled)
 		accounting_add_throttled(sum, cgroup);
 	vec_for_each(owner, &more->owners) {
 		struct owner *known = accounting_find_owner(sum, owner);
 
-		known->written += scaled(owner->written, factor);
-		known->kernel_only += scaled(owner->kernel_only, factor);
-		add_reasons(&known->incomplete, &owner->incomplete, factor);
+		known->written += accounting_scale(owner->written, factor);
+		known->kernel_only += accounting_scale(owner->kernel_only, factor);
+		accounting_add_scaled_reasons(&known->incomplete, &owner->incomplete, factor);
 	}
 }
 
@@ -59,7 +48,7 @@ static int add_recording(struct recording *sum, struct recording *more, double f
 			"together the files are over the limit of 2^53 samples, or of %u frames in the call tree; merge fewer",
 			MAX_NODES);
 	add_accounting(accounting, &more->accounting, factor);
-	sum->filtered += scaled(more->filtered, factor);
+	sum->filtered += accounting_scale(more->filtered, factor);
 	accounting->written = sum->profile->samples + sum->filtered;
 	accounting->samples = accounting->written + accounting_sum(&accounting->lost);
 	if (sum->subject && strcmp(sum->subject, more->subject ?: "") != 0)

@@ -16,26 +16,23 @@
 #define DEFAULT_STEP_NS (30 * NS_PER_S)
 #define LONGEST_NS (86400 * NS_PER_S)
 
-void debug_options_add_directory(struct debug_options *options, const char *path)
+#define OPTIONS ((struct debug_options *)context)
+
+OPTION(add_urls)
 {
-	vec_push(&options->sources.directories, mem_strdup(path));
+	vec_push(&OPTIONS->urls, value);
+	OPTIONS->ignores_variable = true;
+	return 0;
 }
 
-void debug_options_add_servers(struct debug_options *options, const char *urls)
+OPTION(drop_urls)
 {
-	vec_push(&options->urls, urls);
-	options->ignores_variable = true;
+	OPTIONS->urls.count = 0;
+	OPTIONS->ignores_variable = true;
+	return 0;
 }
 
-void debug_options_drop_servers(struct debug_options *options)
-{
-	options->urls.count = 0;
-	options->ignores_variable = true;
-}
-
-PLAIN_OPTION(add_directory, debug_options_add_directory(context, value))
-PLAIN_OPTION(add_urls, debug_options_add_servers(context, value))
-PLAIN_OPTION(drop_urls, debug_options_drop_servers(context))
+PLAIN_OPTION(add_directory, vec_push(&OPTIONS->sources.directories, mem_strdup(value)))
 
 static const struct option_spec specs[] = {
 	{ "debug-dir", 0, true, add_directory },

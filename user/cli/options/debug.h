@@ -6,8 +6,8 @@
 
 struct debug_options {
 	struct debug_sources sources;
-	word_vec urls; /* each may be several, with spaces between */
-	bool ignores_variable;
+	word_vec urls;		     /* each may be several, with spaces between */
+	bool ignores_variable;	     /* DEBUGINFOD_URLS */
 	size_t nr_given_directories; /* they come first */
 };
 
@@ -17,11 +17,6 @@ struct debug_options {
 	"      --no-debuginfod     fetch none, whatever DEBUGINFOD_URLS says\n"
 
 struct option_table debug_options_table(struct debug_options *options);
-
-/* What its three options do, for a table that has them among its own. */
-void debug_options_add_directory(struct debug_options *options, const char *path);
-void debug_options_add_servers(struct debug_options *options, const char *urls);
-void debug_options_drop_servers(struct debug_options *options);
 
 /* Call after parsing. Makes the sources. Logs a mistake of usage. */
 int debug_options_finish(struct debug_options *options);

@@ -131,10 +131,7 @@ PLAIN_OPTION(want_inlines, OPTIONS->settings->names.inlines = true)
 PLAIN_OPTION(want_no_inlines, OPTIONS->settings->names.inlines = false)
 PLAIN_OPTION(want_lines, OPTIONS->settings->names.lines = true)
 PLAIN_OPTION(want_paths, OPTIONS->settings->keeps.whole_paths = true)
-PLAIN_OPTION(add_debug_dir, debug_options_add_directory(&OPTIONS->debug, value))
-PLAIN_OPTION(add_debug_servers, debug_options_add_servers(&OPTIONS->debug, value))
-PLAIN_OPTION(drop_debug_servers, debug_options_drop_servers(&OPTIONS->debug))
-PLAIN_OPTION(ignore, )
+PLAIN_OPTION(do_nothing, (void)0)
 
 static const struct option_spec specs[] = {
 	{ "event", 'e', true, set_event },
@@ -146,11 +143,8 @@ static const struct option_spec specs[] = {
 	{ "no-inlines", 0, false, want_no_inlines },
 	{ "lines", 0, false, want_lines },
 	{ "paths", 0, false, want_paths },
-	{ "debug-dir", 0, true, add_debug_dir },
-	{ "debuginfod", 0, true, add_debug_servers },
-	{ "no-debuginfod", 0, false, drop_debug_servers },
 	{ "limit", 0, true, set_limit },
-	{ NULL, 'g', false, ignore },
+	{ NULL, 'g', false, do_nothing },
 	{ "call-graph", 0, true, check_call_graph },
 };
 

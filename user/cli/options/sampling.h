@@ -6,7 +6,7 @@
 
 struct sampling_options {
 	struct sampler_settings *settings;
-	struct debug_options debug;
+	struct debug_options debug; /* has a table of its own */
 	bool frequency_was_given;
 	bool event_was_given;
 };

@@ -11,14 +11,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "format/lines.h"
-#include "format/perf_event_order.h"
+#include "format/perf_events.h"
 #include "format/printed/perf_line.h"
 #include "format/printed/stack.h"
 #include "format/printed/tallies.h"
 #include "profile/times.h"
 
 #define MAX_FILE_BYTES (64ULL << 30)
-#define SAMPLES "samples"
 #define MODIFIERS "ukhpPGHSDIWebR"
 #define INLINED_MARK " (inlined)"
 
@@ -315,7 +314,7 @@ static int describe(struct reader *r, int index, bool wants_samples, struct reco
 		if (event->sum_of_periods > PROFILE_MAX_SAMPLES)
 			return log_failure(
 				-ERANGE,
-				"the periods in %s add up to more than the limit of 2^53; give --value " SAMPLES,
+				"the periods in %s add up to more than the limit of 2^53; give --value " PERF_VALUE_SAMPLES,
 				r->input->name);
 		count_periods(recording->profile, event);
 		type->period = 1;
@@ -335,9 +334,8 @@ int perf_script_read(struct input *input, const struct reader_options *options,
 		     struct recording *recording)
 {
 	scoped(reader_free) struct reader r = { input, options, { input->name, options->keeps } };
-	const char *value = options->value ?: "";
-	const char *after = strcmp(value, SAMPLES) == 0 ? "" : text_after(value, SAMPLES ":");
-	const char *wanted = after ?: value;
+	struct perf_value value = perf_value_parse(options->value);
+	const char *wanted = value.event;
 	int index, err = lines_visit(input, MAX_FILE_BYTES, read_line, &r) ?: end_sample(&r);
 
 	if (err || !r.tallies.list.count)
@@ -351,5 +349,5 @@ int perf_script_read(struct input *input, const struct reader_options *options,
 	err = tallies_hand_over(&r.tallies, index, *wanted ? wanted : NULL, recording);
 	if (!err && r.groups.count)
 		recording_set_groups(recording, &r.groups);
-	return err ?: describe(&r, index, after, recording);
+	return err ?: describe(&r, index, value.counts_samples, recording);
 }
