@@ -29,6 +29,12 @@ def stacks(data, *arguments):
     return {stack: int(count) for stack, _, count in lines}
 
 
+def test_empty_tmpdir_is_taken_for_none():
+    """A file that comes through a pipe is copied there."""
+    piped = {"input": m.as_file(*SHOP, TAKEN), "env": {**os.environ, "TMPDIR": ""}}
+    assert reports.run("report", "-", "--format", "folded", **piped).text == f"{STACK} 1\n"
+
+
 def test_records_count_in_the_order_of_their_times():
     """The exec and its mapping are written a round later than a sample that follows them."""
     rounds = [

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "base/log.h"
+#include "base/variable.h"
 #include "format/folded.h"
 #include "profile/regroup.h"
 
@@ -84,7 +85,7 @@ static int log_sorting_failure(const struct query_parts *parts, int err)
 /* Under the unit, and in its container, only the history's directory can be written to. */
 static void open_runs(struct query_parts *parts)
 {
-	const char *temporary = getenv("TMPDIR") ?: "/tmp";
+	const char *temporary = variable_temporary_directory();
 	int err = folded_runs_open(parts->runs_directory = temporary, &parts->runs);
 
 	if (err &&

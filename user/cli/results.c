@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/variable.h"
 #include "format/folded.h"
 #include "format/stats.h"
 #include "render/split.h"
@@ -86,7 +87,7 @@ bool results_may_block(const struct results *results)
 
 void results_rescue(const struct recording *recording)
 {
-	scoped(free_p) char *directory = mem_format("%s/", getenv("TMPDIR") ?: "/tmp");
+	scoped(free_p) char *directory = mem_format("%s/", variable_temporary_directory());
 	scoped(free_p) char *path = make_up_path(directory, FORMAT_FOLDED);
 	scoped(output_free_p) struct output *output = NULL;
 

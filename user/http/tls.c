@@ -4,6 +4,7 @@
 #include <openssl/x509v3.h>
 
 #include "base/memory.h"
+#include "base/variable.h"
 
 static const char *const system_bundles[] = {
 	"/etc/ssl/certs/ca-certificates.crt",		     /* Debian, Ubuntu, Alpine, Arch */
@@ -24,18 +25,11 @@ static const char *first_error(void)
 				       : ERR_reason_error_string(error) ?: "unknown error";
 }
 
-static const char *variable(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && *value ? value : NULL;
-}
-
 static int load_trusted(SSL_CTX *context, const char *file, struct failure *failure)
 {
-	const char *directory = file ? NULL : variable("SSL_CERT_DIR");
+	const char *directory = file ? NULL : variable_get("SSL_CERT_DIR");
 
-	file = file ?: variable("SSL_CERT_FILE");
+	file = file ?: variable_get("SSL_CERT_FILE");
 	for (size_t i = 0; i < ARRAY_SIZE(system_bundles) && !file && !directory; i++)
 		if (access(system_bundles[i], F_OK) == 0)
 			file = system_bundles[i];

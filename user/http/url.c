@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/variable.h"
 
 #define HTTP_PORT 80
 #define HTTPS_PORT 443
@@ -124,7 +125,7 @@ bool url_is_loopback(const struct url *url)
 /* The name of the first that is set and not empty, or NULL. */
 static const char *first_set(const char *lower, const char *upper)
 {
-	return *(getenv(lower) ?: "") ? lower : *(getenv(upper) ?: "") ? upper : NULL;
+	return variable_get(lower) ? lower : variable_get(upper) ? upper : NULL;
 }
 
 int url_find_proxy(const struct url *url, struct url *proxy)

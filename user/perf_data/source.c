@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "base/log.h"
+#include "base/variable.h"
 #include "perf_data/dates.h"
 
 #define MAGIC "PERFILE2"
@@ -102,7 +103,7 @@ static void read_features(struct source *source, uint64_t bits)
 /* What is needed first comes last in a file, so one that cannot be sought in is copied. */
 static int copy_to_temporary_file(struct source *source)
 {
-	const char *directory = getenv("TMPDIR") ?: "/tmp";
+	const char *directory = variable_temporary_directory();
 	struct input *input = source->input;
 	int err;
 

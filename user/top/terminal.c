@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "base/log.h"
+#include "base/variable.h"
 #include "top/keeper.h"
 
 #define USUAL_COLUMNS 80 /* for a serial line, which tells no size */
@@ -23,19 +24,12 @@ bool terminal_is_usable(void)
 	       strcmp(getenv("TERM") ?: "", "dumb") != 0;
 }
 
-static const char *variable(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && *value ? value : NULL;
-}
-
 struct canvas_settings terminal_settings(int columns)
 {
-	const char *locale = variable("LC_ALL") ?: variable("LC_CTYPE") ?: variable("LANG") ?: "";
+	const char *locale = variable_get("LC_ALL") ?: variable_get("LC_CTYPE") ?: variable_get("LANG") ?: "";
 
 	/* To a terminal of 8 bits, some bytes of UTF-8 are controls. */
-	return (struct canvas_settings){ columns, terminal_is_usable(), !variable("NO_COLOR"),
+	return (struct canvas_settings){ columns, terminal_is_usable(), !variable_get("NO_COLOR"),
 					 !isatty(STDOUT_FILENO) || strcasestr(locale, "UTF-8") ||
 						 strcasestr(locale, "UTF8") };
 }

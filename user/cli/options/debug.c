@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "base/variable.h"
 #include "workers/fetch_cache.h"
 
 #define URLS_VARIABLE "DEBUGINFOD_URLS"
@@ -103,10 +104,10 @@ static int add_servers(struct debug_sources *sources, const char *list, bool is_
 static uint64_t read_limit(const char *name, int (*parse)(const char *, uint64_t *),
 			   uint64_t initial, uint64_t most)
 {
-	const char *text = getenv(name);
+	const char *text = variable_get(name);
 	uint64_t value = 0;
 
-	if (!text || !*text)
+	if (!text)
 		return initial;
 	if (strcmp(text, "0") != 0 && parse(text, &value)) {
 		log_warning("%s='%s' is not a number, and is left out", name, text);
@@ -117,10 +118,9 @@ static uint64_t read_limit(const char *name, int (*parse)(const char *, uint64_t
 
 static void read_headers(struct fetch_settings *fetch)
 {
-	const char *path = getenv("DEBUGINFOD_HEADERS_FILE");
+	const char *path = variable_get("DEBUGINFOD_HEADERS_FILE");
 	scoped(vec_free) char_vec text = { 0 };
-	int err =
-		path && *path ? io_read_text(AT_FDCWD, path, sizeof(fetch->headers) / 2, &text) : 0;
+	int err = path ? io_read_text(AT_FDCWD, path, sizeof(fetch->headers) / 2, &text) : 0;
 	size_t length = 0;
 
 	if (err)
