@@ -5,7 +5,6 @@ measures build/agent, or the file that $AGENT names.
 """
 
 import argparse
-import contextlib
 import os
 import math
 import random
@@ -18,9 +17,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
 if not __package__:
     sys.dont_write_bytecode = True
@@ -32,6 +30,7 @@ from fleet.pushing import Pusher
 from lib.build import AGENT, OUTPUT, ROOT, build
 from lib.capture import SAMPLER, Agent
 from lib.cgroup import Cgroup
+from lib.servers import QuietHandler
 from pages import made_up_history
 from pages.served import Served
 
@@ -180,17 +179,8 @@ class SlowServer(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
-class SlowHandler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class SlowHandler(QuietHandler):
     server: SlowServer
-
-    def log_message(self, *_: Any) -> None:
-        pass
-
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):
-            super().handle()
 
     def do_POST(self) -> None:
         status, text = self.server.answer(self.rfile.read(int(self.headers["Content-Length"])))

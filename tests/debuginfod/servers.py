@@ -8,20 +8,18 @@ import contextlib
 import ctypes
 import os
 import re
-import select
 import shutil
 import socket
 import ssl
 import subprocess
-import threading
 import urllib.request
 from collections.abc import Callable, Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Self
 
 from lib.cgroup import Cgroup
 from lib.entry import output_of
+from lib.servers import InThread, QuietHandler
 from lib.unpacked import Debian
 from lib.wait import PATIENCE_S, wait_until
 
@@ -84,16 +82,8 @@ class Debuginfod:
         return None if done.returncode else Path(done.stdout.strip())
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class Handler(QuietHandler):
     server: "StandIn"
-
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):
-            super().handle()
-
-    def log_message(self, *_: Any) -> None:
-        pass
 
     def do_GET(self) -> None:
         self.server.requests.append((self.path, dict(self.headers)))
@@ -103,14 +93,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_CONNECT(self) -> None:
         """Whatever host is asked for, the tunnel leads to that port on loopback."""
         self.server.requests.append((self.path, dict(self.headers)))
-        self.close_connection = True
-        with socket.create_connection(("127.0.0.1", int(self.path.split(":")[1]))) as far:
-            self.wfile.write(b"HTTP/1.0 200 Connection established\r\n\r\n")
-            while True:
-                for source in select.select([far, self.connection], [], [])[0]:
-                    if not (data := source.recv(65536)):
-                        return
-                    (self.connection if source is far else far).sendall(data)
+        self.tunnel_to(int(self.path.split(":")[1]))
 
     def send(self, status: int, body: bytes = b"", **headers: object) -> None:
         self.send_response(status)
@@ -134,7 +117,7 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.read()
 
 
-class StandIn(ThreadingHTTPServer):
+class StandIn(InThread, ThreadingHTTPServer):
     """It is also a proxy."""
 
     def __init__(self, *files: Path, tls: ssl.SSLContext | None = None) -> None:
@@ -145,14 +128,6 @@ class StandIn(ThreadingHTTPServer):
         self.files = {build_id(file): file.read_bytes() for file in files}
         self.requests: list[tuple[str, dict[str, str]]] = []
         self.answer: Callable[[Handler], None] = Handler.send_file
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
     def count(self, file: Path) -> int:
         """Of the requests for its debug file."""

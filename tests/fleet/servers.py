@@ -1,20 +1,18 @@
 """Stand-ins, on loopback, for Pyroscope, an OTLP receiver, a proxy and a name server."""
 
-import contextlib
-import select
 import socket
 import ssl
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import BaseRequestHandler, BaseServer, UDPServer
+from http.server import ThreadingHTTPServer
+from socketserver import BaseRequestHandler, UDPServer
 from typing import Any, Self
 
 from fleet import otlp
 from fleet.messages import Pushed, read_request
+from lib.servers import InThread, QuietHandler
 from lib.wait import wait_until
 
 
@@ -38,27 +36,8 @@ class Answer:
     hangs: bool = False
 
 
-class _InThread(BaseServer):
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
+class _Handler(QuietHandler):
     server: "Receiver"
-
-    def handle(self) -> None:
-        with contextlib.suppress(OSError):
-            super().handle()
-
-    def log_message(self, *_: Any) -> None:
-        pass
 
     def _note(self) -> Request:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -98,17 +77,10 @@ class _Handler(BaseHTTPRequestHandler):
         answer = self.server.answer(self._note())
         if answer != Answer() or not self.server.behind:
             return self._send(answer)
-        self.close_connection = True
-        with socket.create_connection(("127.0.0.1", self.server.behind.port)) as far:
-            self.wfile.write(b"HTTP/1.0 200 Connection established\r\n\r\n")
-            while True:
-                for source in select.select([far, self.connection], [], [])[0]:
-                    if not (data := source.recv(65536)):
-                        return
-                    (self.connection if source is far else far).sendall(data)
+        self.tunnel_to(self.server.behind.port)
 
 
-class Receiver(_InThread, ThreadingHTTPServer):
+class Receiver(InThread, ThreadingHTTPServer):
     """Stores every profile that it accepts, even a repeated one. It is also a proxy."""
 
     request_queue_size = 32
@@ -166,7 +138,7 @@ class _NameHandler(BaseRequestHandler):
             sender.sendto(head + query[12:end] + record, self.client_address)
 
 
-class NameServer(_InThread, UDPServer):
+class NameServer(InThread, UDPServer):
     """Knows at most one name, which is 127.0.0.1."""
 
     def __init__(self) -> None:

@@ -3,12 +3,7 @@
  * the JIT's code. The input's first byte picks the leaf, and the rest overwrites words.
  */
 #include "../unit/made_up_php.h"
-#include "fuzz.h"
-#include "naming/interleave.h"
-#include "runtime/interpreter.h"
-
-/* A walk that reads more has lost one of its bounds. */
-#define MOST_READS 80000
+#include "damaged_walk.h"
 
 static struct made_up_process *make_process(uint8_t mode)
 {
@@ -37,23 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct cursor input = cursor_new(data, size);
 	scoped(made_up_free_p) struct made_up_process *p = make_process(cursor_u8(&input));
-	scoped(vec_free) frame_vec callers = { 0 };
 
 	made_up_damage(p, input);
-	require(made_up_walk(p) == 0);
-	require(p->nr_reads <= MOST_READS && p->walk.nr_interpreted <= MAX_INTERPRETER_ENTRIES);
-	if (p->walk.depth)
-		interleave(p->walk.callers, p->walk.depth - 1 + p->walk.nr_interpreted, &callers);
-	vec_for_each(caller, &callers) {
-		scoped(interpreted_frame_free) struct interpreted_frame frame = { 0 };
-		const byte_vec *record = made_up_find_function(p, caller->code_id);
-
-		if (caller->code_id & CODE_IS_FILE)
-			continue;
-		require(record);
-		interpreter_describe(cursor_over(record), caller->offset, p->settings.with_lines,
-				     &frame);
-		require(frame.name.count > 1 && strlen(frame.name.items) == frame.name.count - 1);
-	}
+	check_damaged_walk(p, 1);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "made_up_process.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "runtime/python_versions.h"
 #include "unwind/code_map.h"
 
@@ -337,4 +338,40 @@ frame_vec made_up_frames(struct made_up_process *p)
 	if (!hides_leaf)
 		vec_push(&frames, p->walk.leaf);
 	return frames;
+}
+
+struct frame_info made_up_describe(const struct made_up_process *p, struct frame frame,
+				   struct interpreted_frame *storage)
+{
+	return interpreter_describe(cursor_over(made_up_find_function(p, frame.code_id)),
+				    frame.offset, p->settings.with_lines, storage);
+}
+
+static void spell_frame(const struct made_up_process *p, struct frame frame, char_vec *text)
+{
+	scoped(interpreted_frame_free) struct interpreted_frame storage = { 0 };
+	struct frame_info info;
+
+	if (frame.code_id & CODE_IS_FILE) {
+		text_append(text, "%c",
+			    frame.code_id == CODE_ID_GENERATED	  ? '?'
+			    : frame.code_id == CODE_ID_OF(FILE_C) ? '.'
+								  : '-');
+		return;
+	}
+	info = made_up_describe(p, frame, &storage);
+	text_append(text, "%s", info.name);
+	if (info.line)
+		text_append(text, "%u", info.line);
+}
+
+const char *made_up_spell(struct made_up_process *p)
+{
+	scoped(vec_free) frame_vec frames = made_up_frames(p);
+	static char_vec text;
+
+	text.count = 0;
+	vec_for_each(frame, &frames)
+		spell_frame(p, *frame, &text);
+	return text.count ? text.items : "";
 }

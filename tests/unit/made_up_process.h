@@ -7,6 +7,7 @@
 
 #include "base/cursor.h"
 #include "naming/interleave.h"
+#include "runtime/interpreter.h"
 #include "runtime/stack_walk.h"
 
 #define MEMORY_START 0x7f0000000000
@@ -110,6 +111,17 @@ int made_up_walk(struct made_up_process *p);
 
 /* After a walk: the frames that a user sees, outermost first. */
 frame_vec made_up_frames(struct made_up_process *p);
+
+/* A frame of an interpreted function, which must have been sent. Its strings are in *storage. */
+struct frame_info made_up_describe(const struct made_up_process *p, struct frame frame,
+				   struct interpreted_frame *storage);
+
+/*
+ * After a walk: the stack as a user sees it, outermost first. It has functions with their lines, a
+ * '.' for C, a '-' for the runtime's file, and a '?' for generated code that has no name. It is
+ * valid until the next call.
+ */
+const char *made_up_spell(struct made_up_process *p);
 
 /* NULL if it was not sent. */
 const byte_vec *made_up_find_function(const struct made_up_process *p, uint64_t code_id);

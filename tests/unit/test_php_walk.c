@@ -1,40 +1,14 @@
-#include <stdio.h>
-
 #include "made_up_php.h"
-#include "runtime/interpreter.h"
 #include "unit.h"
 
 #define PROCESS scoped(made_up_free_p) struct made_up_process *p = made_up_php_new()
 #define FIELD(name) offsetof(struct php_frame, name)
 #define LAYOUT (p->pythons[FILE_PYTHON].file.php.layout)
 
-static char *spell_frame(const struct made_up_process *p, struct frame frame, char *at)
-{
-	scoped(interpreted_frame_free) struct interpreted_frame storage = { 0 };
-	struct frame_info info;
-
-	if (frame.code_id == CODE_ID_GENERATED)
-		return stpcpy(at, "?");
-	if (frame.code_id & CODE_IS_FILE)
-		return stpcpy(at, frame.code_id == CODE_ID_OF(FILE_C) ? "." : "-");
-	info = interpreter_describe(cursor_over(made_up_find_function(p, frame.code_id)),
-				    frame.offset, p->settings.with_lines, &storage);
-	return at + (info.line ? sprintf(at, "%s%u", info.name, info.line)
-			       : sprintf(at, "%s", info.name));
-}
-
-/* Outermost first: functions, a '.' for C, a '-' for PHP's file, and a '?' for generated code. */
 static const char *spell(struct made_up_process *p)
 {
-	static char text[4 * MAX_STACK_ENTRIES];
-	scoped(vec_free) frame_vec frames = { 0 };
-	char *at = text;
-
 	assert_int_equal(made_up_walk(p), 0);
-	frames = made_up_frames(p);
-	vec_for_each(frame, &frames)
-		at = spell_frame(p, *frame, at);
-	return text;
+	return made_up_spell(p);
 }
 
 static void call_extension(struct made_up_process *p)

@@ -11,40 +11,25 @@
 #define SHARED_SCRIPT 4
 #define SHARED_FLAGS 6
 
-static char last_path[1024];
+static char last_path[1024]; /* of the innermost function that was last spelled */
 
-static char *spell_frame(const struct made_up_process *p, struct frame frame, char *at)
-{
-	scoped(interpreted_frame_free) struct interpreted_frame storage = { 0 };
-	struct frame_info info;
-
-	if (frame.code_id == CODE_ID_GENERATED)
-		return stpcpy(at, "?");
-	if (frame.code_id & CODE_IS_FILE)
-		return stpcpy(at, frame.code_id == CODE_ID_OF(FILE_C) ? "." : "-");
-	info = interpreter_describe(cursor_over(made_up_find_function(p, frame.code_id)),
-				    frame.offset, p->settings.with_lines, &storage);
-	assert_int_equal(info.language, LANGUAGE_JAVASCRIPT);
-	snprintf(last_path, sizeof(last_path), "%s", info.source_path);
-	return at + (info.line ? sprintf(at, "%s%u", info.name, info.line)
-			       : sprintf(at, "%s", info.name));
-}
-
-/*
- * The stack as a user sees it, outermost first: functions with their lines, a '.' for C, a '-' for
- * V8's file, and a '?' for generated code that has no name.
- */
 static const char *spell(struct made_up_process *p)
 {
-	static char text[4 * MAX_STACK_ENTRIES];
 	scoped(vec_free) frame_vec frames = { 0 };
-	char *at = text;
 
 	assert_int_equal(made_up_walk(p), 0);
 	frames = made_up_frames(p);
-	vec_for_each(frame, &frames)
-		at = spell_frame(p, *frame, at);
-	return text;
+	vec_for_each(frame, &frames) {
+		scoped(interpreted_frame_free) struct interpreted_frame storage = { 0 };
+		struct frame_info info;
+
+		if (frame->code_id & CODE_IS_FILE)
+			continue;
+		info = made_up_describe(p, *frame, &storage);
+		assert_int_equal(info.language, LANGUAGE_JAVASCRIPT);
+		snprintf(last_path, sizeof(last_path), "%s", info.source_path);
+	}
+	return made_up_spell(p);
 }
 
 /* Enters c, into which d and e are inlined, and stands at this offset. Returns its code. */
