@@ -1,7 +1,7 @@
 #include "made_up_process.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/text_append.h"
 #include "runtime/python_versions.h"
 #include "unwind/code_map.h"
 

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "base/text_append.h"
 #include "unit.h"
 
 #define BAD "\xef\xbf\xbd"

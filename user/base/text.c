@@ -1,6 +1,6 @@
 #include "base/text.h"
 
-#include <stdarg.h>
+#include "base/memory.h"
 
 #define ELLIPSIS "..."
 #define MAX_COMPARED 255
@@ -71,28 +71,6 @@ size_t text_clean(char *to, size_t size, const char *raw)
 	}
 	to[length] = '\0';
 	return length;
-}
-
-void text_append(char_vec *text, const char *format, ...)
-{
-	va_list args, again;
-	size_t length;
-
-	va_start(args, format);
-	va_copy(again, args);
-	length = MAX(vsnprintf(NULL, 0, format, args), 0);
-	vsnprintf(vec_extend(text, length + 1), length + 1, format, again);
-	text->count--;
-	va_end(again);
-	va_end(args);
-}
-
-char *text_take(char_vec *text)
-{
-	char *taken = text->items ?: mem_strdup("");
-
-	*text = (char_vec){ 0 };
-	return taken;
 }
 
 const char *text_after(const char *text, const char *prefix)

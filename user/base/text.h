@@ -1,7 +1,9 @@
-/* Making foreign bytes fit to show, building texts, and comparing words. */
+/* Making foreign bytes fit to show, and comparing words. */
 #pragma once
 
-#include "base/vec.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define TEXT_REPLACEMENT "\xef\xbf\xbd" /* U+FFFD */
 
@@ -15,12 +17,6 @@ bool text_is_utf8(const char *text);
  * characters and ends in "...". Returns the length.
  */
 size_t text_clean(char *to, size_t size, const char *raw);
-
-/* Adds to *text as printf would, and ends it with a NUL that is not counted. */
-void text_append(char_vec *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-/* Leaves *text empty, and returns what text_append() has put there, for the caller to free. */
-char *text_take(char_vec *text);
 
 /* The rest of text after prefix, or NULL if it does not begin so. */
 const char *text_after(const char *text, const char *prefix);

@@ -1,6 +1,7 @@
 /* Which of perf's events is shown, and how it is counted, for perf.data and its text alike. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #define PERF_VALUE_SAMPLES "samples"

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_append.h"
 #include "format/perf_events.h"
 #include "profile/profile.h"
 

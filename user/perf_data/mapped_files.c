@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_append.h"
 #include "perf_data/dates.h"
 #include "workers/recorded_file.h"
 

@@ -1,6 +1,6 @@
 #include "profile/hot_spots.h"
 
-#include "base/text.h"
+#include "base/text_append.h"
 #include "profile/frame_text.h"
 
 /* Returns whether its thread ran. */

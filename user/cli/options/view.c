@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "base/quantity.h"
-#include "base/text.h"
+#include "base/text_append.h"
 #include "format/frame_guess.h"
 #include "profile/compare.h"
 #include "profile/frame_text.h"

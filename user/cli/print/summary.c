@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text_append.h"
 #include "profile/frame_text.h"
 
 #define NR_HOTTEST 10

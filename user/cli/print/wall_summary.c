@@ -4,7 +4,7 @@
 
 #include "backend/wall/messages.h"
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text_append.h"
 #include "cli/print/summary.h"
 #include "profile/hot_spots.h"
 #include "profile/thread_state.h"

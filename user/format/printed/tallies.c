@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "base/text.h"
+#include "base/text_append.h"
 
 void tallies_free(struct tallies *tallies)
 {

@@ -1,0 +1,25 @@
+#include "base/text_append.h"
+
+#include <stdarg.h>
+
+void text_append(char_vec *text, const char *format, ...)
+{
+	va_list args, again;
+	size_t length;
+
+	va_start(args, format);
+	va_copy(again, args);
+	length = MAX(vsnprintf(NULL, 0, format, args), 0);
+	vsnprintf(vec_extend(text, length + 1), length + 1, format, again);
+	text->count--;
+	va_end(again);
+	va_end(args);
+}
+
+char *text_take(char_vec *text)
+{
+	char *taken = text->items ?: mem_strdup("");
+
+	*text = (char_vec){ 0 };
+	return taken;
+}
