@@ -8,6 +8,7 @@ import contextlib
 import time
 
 from bench import bpf
+from bench.markdown import megabytes, share, stack_cells, title
 from bench.meter import Meter
 from bench.profilers import Profiler
 from bench.stacks import LEAST_WHOLE_PERCENT
@@ -22,6 +23,7 @@ DURATION_S |= {"java": 15, "node": 15, "java-runs": 20, "node-runs": 20}
 DURATION_S |= {"dotnet": 15, "php": 15, "php-jit": 15, "ruby": 15, "perl": 15}
 LEAST_NAMED_IN_LANGUAGE_PERCENT = {"java-runs": 95, "node-runs": 95}
 COSTS = "CPU s", "peak MB"
+MOST_OF_PERF_ON_STORM = {"CPU s": 1 / 5, "peak MB": 1 / 8}
 
 
 def measure(profilers: list[Profiler], name: str, plan: Plan) -> dict[str, Figures]:
@@ -69,12 +71,24 @@ def check(name: str, medians: dict[str, Figures], plan: Plan, report: Report) ->
     for cost in COSTS:
         label, ratio = f"{what}, {cost} against {PERF_DWARF}", ours[cost] / perf[cost]
         if name == "storm":
-            report.at_most(label, ratio, 0.5)
+            report.at_most(label, ratio, MOST_OF_PERF_ON_STORM[cost])
         else:
             report.below(label, ratio, 1)
     if OURS_WITHOUT_BPF in medians:
         label = f"{what}, whole % without BPF against {PERF_DWARF}"
         report.at_least(label, medians[OURS_WITHOUT_BPF]["whole %"], perf["whole %"])
+
+
+def publish(name: str, duration_s: float, medians: dict[str, Figures], report: Report) -> None:
+    for profiler, figures in medians.items():
+        row = {"Workload": f"{title(name)}, {duration_s:g} s", "Profiler": title(profiler)}
+        costs = {"CPU": f"{figures['CPU s']:.2f} s", "Peak memory": megabytes(figures["peak MB"])}
+        if name in LEAST_NAMED_IN_LANGUAGE_PERCENT:
+            row["Whole stacks"] = share(figures["whole %"])
+            row["In lang."] = share(figures["in lang. %"])
+            report.publish("Short runs", row | costs)
+        else:
+            report.publish("A capture", row | stack_cells(figures) | costs)
 
 
 def run(plan: Plan, report: Report) -> None:
@@ -87,5 +101,7 @@ def run(plan: Plan, report: Report) -> None:
                     runs[label].append(figures)
 
         duration_s = plan.duration_s or DURATION_S[name]
-        title = f"{plan.repeats} x {duration_s:g} s at {plan.frequency_hz or FREQUENCY_HZ} Hz"
-        check(name, report.table(f"capture, {name}: {title}", runs), plan, report)
+        method = f"{plan.repeats} x {duration_s:g} s at {plan.frequency_hz or FREQUENCY_HZ} Hz"
+        medians = report.table(f"capture, {name}: {method}", runs)
+        publish(name, duration_s, medians, report)
+        check(name, medians, plan, report)

@@ -3,6 +3,7 @@
 Where costs and stacks are compared, the profilers watch the same run of a workload side by side,
 each metered in a cgroup of its own, so that they meet the same work and the same noise. Each part
 says its method at the top of its file, and peers.py what a command for --peer must do.
+The tables of docs/performance.md are written beside the JSON file, as build/bench.md by default.
 """
 
 import argparse

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import bpf, stacks
+from bench.markdown import megabytes, rounded, stack_cells, title
 from bench.meter import Meter
 from bench.profilers import Daemon, Profiler
 from bench.stacks import LEAST_WHOLE_PERCENT
@@ -23,7 +24,8 @@ FREQUENCY_HZ = 19
 MOST_CPU_PERCENT = {"steady": 0.1, "mixed": 0.2, "polyglot": 0.2}
 MOST_PEAK_MB = {"mixed": 64}
 RUNTIMES = "java", "node", "dotnet", "php", "ruby", "perl"
-MOST_OF_PEERS_CPU = {"polyglot": 0.25, **dict.fromkeys(RUNTIMES, 1 / 3)}
+MOST_OF_PEERS_CPU = {"steady": 1 / 6, "mixed": 0.25, "polyglot": 0.25}
+MOST_OF_PEERS_CPU |= dict.fromkeys(RUNTIMES, 1 / 3)
 USUAL_MOST_OF_PEERS_CPU = 0.5
 MOST_OF_PEERS_MEMORY = {"mixed": 0.25, "polyglot": 0.25, **dict.fromkeys(RUNTIMES, 1 / 3)}
 # A window's edges lie this share of an interval after the intervals' own, where nothing happens.
@@ -123,6 +125,18 @@ def measure(
         return windows, whole_run
 
 
+def publish(name: str, profiler: str, warm: Figures, whole_run: Figures, report: Report) -> None:
+    row = {
+        "Workload": title(name),
+        "Profiler": title(profiler),
+        "CPU": f"{rounded(warm['CPU %'])}%",
+        "Of that in BPF": f"{rounded(warm['in BPF %'])}%",
+        "Memory held": megabytes(warm["held MB"]),
+        "Peak memory": megabytes(whole_run["peak MB"]),
+    }
+    report.publish("The daemon", row | stack_cells(whole_run))
+
+
 def compare(name: str, plan: Plan, report: Report) -> None:
     frequency_hz = plan.frequency_hz or FREQUENCY_HZ
     schedule = Schedule(frequency_hz, plan.interval_s, plan.warm_up_s, plan.repeats)
@@ -134,8 +148,8 @@ def compare(name: str, plan: Plan, report: Report) -> None:
         whole_run.update(figures[1])
 
     what = f"daemon, {name}"
-    title = f"{what}: {plan.repeats} warm intervals of {plan.interval_s} s at {frequency_hz} Hz"
-    warm = report.table(title, windows)
+    method = f"{plan.repeats} warm intervals of {plan.interval_s} s at {frequency_hz} Hz"
+    warm = report.table(f"{what}: {method}", windows)
     check_other_builds(what, warm, ["CPU %"], plan, report)
     if name in MOST_CPU_PERCENT:
         report.at_most(f"{what}, CPU %", warm[OURS]["CPU %"], MOST_CPU_PERCENT[name])
@@ -148,6 +162,8 @@ def compare(name: str, plan: Plan, report: Report) -> None:
 
     rows = {label: [figures] for label, figures in whole_run.items()}
     report.table(f"{what}: the same run from its start", rows)
+    for profiler in warm:
+        publish(name, profiler, warm[profiler], whole_run[profiler], report)
     ours = whole_run[OURS]
     check_other_builds(what, whole_run, ["peak MB"], plan, report)
     check_language(what, whole_run, plan, report)

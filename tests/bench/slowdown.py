@@ -18,9 +18,10 @@ import subprocess
 from collections.abc import Iterator
 
 from bench import bpf
+from bench.markdown import title
 from bench.profilers import Profiler
 from bench.stage import Plan, rotated, stage
-from bench.table import Report, Runs
+from bench.table import Report, Runs, spread
 from lib.build import build
 from lib.cgroup import Cgroup
 
@@ -79,4 +80,14 @@ def run(plan: Plan, report: Report) -> None:
             excess = percent - stolen[NOTHING]
             costs = {"slowdown %": excess, "µs a sample": excess * 1e4 / frequency_hz}
             runs[name].append({"stolen %": percent, **(costs if name != NOTHING else {})})
-    report.table(f"slowdown: {plan.repeats} x {duration_s:g} s at {frequency_hz} Hz", runs)
+    method = f"{plan.repeats} x {duration_s:g} s at {frequency_hz} Hz"
+    medians = report.table(f"slowdown: {method}", runs)
+    for name in (name for name in runs if name != NOTHING):
+        row = {
+            "Profiler": title(name),
+            f"Time taken from the workload, at {frequency_hz} Hz": (
+                f"{medians[name]['slowdown %']:.2f}%"
+            ),
+            "Its spread": f"{spread([run['slowdown %'] for run in runs[name]]):.2f}",
+        }
+        report.publish("Slowdown", row)

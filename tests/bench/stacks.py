@@ -27,7 +27,7 @@ from lib.entry import (
 )
 from lib.profile import Profile, Stack
 
-LEAST_WHOLE_PERCENT = {"steady": 99.9, "storm": 99, "polyglot": 99, "large": 99}
+LEAST_WHOLE_PERCENT = {"steady": 99.9, "storm": 99.9, "mixed": 99.9, "polyglot": 99, "large": 99}
 FIRST_RUN = "first-run"  # a cgroup
 LIBC_START_UP = {"__libc_start_main", "__libc_start_call_main", "start_thread"}
 WITHOUT_USER_STACK = {"do_exit_[k]", "load_elf_binary_[k]"}

@@ -11,6 +11,7 @@ import itertools
 import time
 
 from bench import bpf
+from bench.markdown import title
 from bench.meter import GONE
 from bench.peers import Perf
 from bench.profilers import Capture, Profiler
@@ -70,6 +71,9 @@ def compare(name: str, plan: Plan, report: Report) -> None:
                     runs[profiler.name].append(measure(profiler, workload.cgroup, frequency_hz))
 
     medians = report.table(f"first sample, {name}: {plan.repeats} x at {frequency_hz} Hz", runs)
+    for label, figures in medians.items():
+        first = {f"First sample, at {frequency_hz} Hz": f"{figures['first ms']:.0f} ms"}
+        report.publish(f"Start, on {name}", {"Profiler": title(label), **first})
     check_other_builds(f"first sample, {name}", medians, ["first ms"], plan, report)
     for peer in plan.commands:
         ratio = medians[OURS]["first ms"] / medians[peer]["first ms"]

@@ -1,8 +1,13 @@
-"""Prints figures as medians with their spread, checks targets, and keeps both as JSON."""
+"""Prints figures as medians with their spread, checks targets, and keeps both as JSON.
+
+The rows that a part publishes go into a Markdown file beside that.
+"""
 
 import json
 import statistics
 from pathlib import Path
+
+from bench.markdown import Page, Row
 
 Figures = dict[str, float]
 Runs = dict[str, list[Figures]]
@@ -48,6 +53,7 @@ class Report:
         self._path = path
         self._tables: dict[str, Runs] = {}
         self._targets: list[dict[str, object]] = []
+        self._page = Page()
 
     def table(self, title: str, runs: Runs) -> dict[str, Figures]:
         """Returns each row's medians."""
@@ -68,6 +74,10 @@ class Report:
         self._tables[title] = runs
         self._save()
         return medians
+
+    def publish(self, heading: str, row: Row) -> None:
+        self._page.add(heading, row)
+        self._save()
 
     def at_most(self, what: str, value: float, limit: float) -> None:
         self._check(what, value, f"at most {limit:.5g}", value <= limit)
@@ -90,3 +100,5 @@ class Report:
         print(end="", flush=True)
         everything = {"tables": self._tables, "targets": self._targets}
         self._path.write_text(json.dumps(everything, indent=1) + "\n")
+        if self._page.tables:
+            self._path.with_suffix(".md").write_text(self._page.text(self.missed))

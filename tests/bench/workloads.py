@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from bench.altered import altered_copy
@@ -359,20 +360,37 @@ class Large(Crowd):
         return node_tenant(node=altered_copy(node, home, number) if number else node)
 
 
+@dataclass(frozen=True)
+class Tenancy:
+    """Threads and distinct programs are counted over all the cgroups."""
+
+    cgroups: int
+    paths: int
+    threads: int
+    programs: int
+
+
 class Tenants(Workload):
-    """One CPU's worth of the same program, however many cgroups and call paths share it."""
+    """One CPU's worth of the same work, however it is spread."""
 
     name = "tenants"
 
-    def __init__(self, sandbox: Cgroup, directory: Path, cgroups: int, paths: int) -> None:
-        self._cgroups, self._paths = cgroups, paths
+    def __init__(self, sandbox: Cgroup, directory: Path, tenancy: Tenancy) -> None:
+        self._tenancy = tenancy
         super().__init__(sandbox, directory)
 
+    def _program(self, number: int) -> Path:
+        home = self._directory / f"program-{number}"
+        home.mkdir()
+        return altered_copy(build("tenant.c"), home, number)
+
     def _plan(self) -> None:
-        program = build("tenant.c")
-        load = stock.Load((program, str(1 / self._cgroups), str(self._paths)), (program,))
-        for number in range(self._cgroups):
-            self._add(load, self.cgroup.child(f"tenant-{number}"))
+        cgroups, paths, threads, programs = astuple(self._tenancy)
+        copies = [self._program(number) for number in range(programs)]
+        for number in range(cgroups):
+            program = copies[number % programs]
+            command = program, str(1 / cgroups), str(paths), str(threads // cgroups)
+            self._add(stock.Load(command, (program,)), self.cgroup.child(f"tenant-{number}"))
 
 
 Maker = Callable[[Cgroup, Path], Workload]
