@@ -371,7 +371,10 @@ class Tenancy:
 
 
 class Tenants(Workload):
-    """One CPU's worth of the same work, however it is spread."""
+    """One CPU's worth of the same work, however it is spread.
+
+    It runs only when nothing else would, or on a busy machine its threads would starve a profiler.
+    """
 
     name = "tenants"
 
@@ -389,7 +392,8 @@ class Tenants(Workload):
         copies = [self._program(number) for number in range(programs)]
         for number in range(cgroups):
             program = copies[number % programs]
-            command = program, str(1 / cgroups), str(paths), str(threads // cgroups)
+            arguments = str(1 / cgroups), str(paths), str(threads // cgroups)
+            command = "chrt", "--idle", "0", program, *arguments
             self._add(stock.Load(command, (program,)), self.cgroup.child(f"tenant-{number}"))
 
 

@@ -31,10 +31,12 @@ def busy_stage(stage):
     return stage
 
 
-def inflict_until_felt(stage, hurts):
+def inflict_until_felt(stage, hurts, needs_new_namer=False):
     """For more than an interval, while a new program starts and an old one first runs."""
 
     def start_programs():
+        for subject in stage.subjects if needs_new_namer else ():
+            wait_until(lambda: not subject.workers("namer"), "the idle namer to end")
         stage.add_program()
         stage.wake_old_program()
 
@@ -62,7 +64,7 @@ def test_faults_at_random(stage):
 )
 def test_limit_that_is_reached_for_an_interval(busy_stage, fault, cause):
     reached = [fault(subject, -100) for subject in busy_stage.subjects]
-    inflict_until_felt(busy_stage, reached)
+    inflict_until_felt(busy_stage, reached, needs_new_namer=fault is faults.processes_exhausted)
 
     assert_recovered(busy_stage, cause)
     for subject in busy_stage.subjects:

@@ -68,7 +68,7 @@ def test_names_outlive_their_interval(daemon, history, busy):
     def is_quiet():
         before = reaped_faults()
         running.wait_for_intervals(3)
-        return reaped_faults() == before
+        return reaped_faults() == before and not workers_of(running, "namer")
 
     wait_until(is_quiet, "three intervals without a namer")
     assert loaders and any(stack.endswith(";spin") for stack in stored.sum_of(running.stop()[-2:]))

@@ -52,6 +52,7 @@ static FRAME void *work(void *unused)
 			left(1 << (LEVELS - 1) | random() % nr_paths);
 		rest(share_of_thread, thread_seconds() - start_cpu, wall_seconds() - start);
 	}
+	return unused;
 }
 
 int main(int argc, char **argv)

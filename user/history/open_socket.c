@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -158,9 +159,15 @@ static void hang_up(struct open_socket *self)
 	vec_free(&self->reply);
 }
 
+/* accept4() makes a socket before it looks, which is dear for each turn of the daemon's loop. */
+static bool has_caller(const struct open_socket *self)
+{
+	return poll(&(struct pollfd){ self->fd, POLLIN, 0 }, 1, 0) > 0;
+}
+
 static void accept_clients(struct open_socket *self)
 {
-	while (self->fd >= 0 && self->clients.count < MAX_CLIENTS) {
+	while (self->clients.count < MAX_CLIENTS && has_caller(self)) {
 		int fd = accept4(self->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (fd < 0)

@@ -33,10 +33,13 @@ static void keep_to_limit(struct name_lookup *lookup)
 
 void name_lookup_rest(struct name_lookup *lookup)
 {
-	if (!lookup->keeps_namer || ++lookup->nr_rests % RESTS_OF_KEPT_NAMER == 0)
+	bool stays = lookup->stay == NAMER_STAYS ||
+		     (lookup->stay == NAMER_STAYS_WHILE_ASKED && lookup->was_asked);
+
+	if (!stays || ++lookup->nr_rests % RESTS_OF_KEPT_NAMER == 0)
 		worker_stop(&lookup->namer.worker);
 	keep_to_limit(lookup);
-	lookup->is_asking = false;
+	lookup->is_asking = lookup->was_asked = false;
 	lookup->pause = (struct backoff){ 0 };
 }
 
@@ -101,7 +104,7 @@ static enum trouble ask(struct name_lookup *lookup, struct code_file *file, cons
 		return TROUBLE_NONE;
 	trouble = namer_ask(&lookup->namer,
 			    (struct name_blobs){ table->fd, details ? details->fd : -1 }, &missing);
-	lookup->is_asking = !trouble;
+	lookup->is_asking = lookup->was_asked = !trouble;
 	return trouble;
 }
 

@@ -7,11 +7,19 @@
 #include "code/code_file.h"
 #include "naming/name_cache.h"
 
+/* Starting a namer costs more than most answers, but an idle one holds a megabyte. */
+enum namer_stay {
+	NAMER_ENDS_WITH_ROUND,
+	NAMER_STAYS_WHILE_ASKED, /* until a round has no question for it */
+	NAMER_STAYS,
+};
+
 struct name_lookup {
 	struct name_cache cache;
 	size_t max_cache_bytes;
 	struct namer namer;
-	bool keeps_namer; /* the caller may set it, where starting one would be most of the cost */
+	enum namer_stay stay; /* the caller may set it */
+	bool was_asked;	      /* in this round */
 	unsigned int nr_rests;
 	bool is_asking;
 	struct names_key asked;
@@ -32,6 +40,6 @@ void name_lookup_free(struct name_lookup *lookup);
 uint64_t name_lookup_run(struct name_lookup *lookup, struct code_file *file, const u64_vec *offsets,
 			 struct names_key *ret);
 
-/* When there are no more files for now. Ends the namer, whose memory is better given back; with
- * keeps_namer, only now and then. */
+/* Ends a round, when there are no more files for now. Even a namer that stays is renewed in time.
+ */
 void name_lookup_rest(struct name_lookup *lookup);

@@ -40,12 +40,18 @@ static bool is_over_budget(const struct sampler *sampler)
 	return budget_is_exceeded(&sampler->settings->limits, sampler_use(sampler));
 }
 
-static void set_name_room(struct sampler *sampler)
+/* Gives names the room that the budget leaves, and returns whether the budget is exceeded. */
+static bool review_budget(struct sampler *sampler)
 {
-	size_t chunk_bytes = code_files_use(sampler->loop.files).chunk_bytes;
+	const struct limits *limits = &sampler->settings->limits;
+	struct code_files *files = sampler->loop.files;
+	struct sampler_use use;
 
-	sampler->loop.files->names.room =
-		budget_name_room(&sampler->settings->limits, sampler_use(sampler), chunk_bytes);
+	if (!limits->memory_bytes)
+		return false;
+	use = sampler_use(sampler);
+	files->names.room = budget_name_room(limits, use, code_files_use(files).chunk_bytes);
+	return budget_is_exceeded(limits, use);
 }
 
 /* What was sampled longest ago goes first. Files that samples still wait for must stay. */
@@ -93,10 +99,7 @@ uint64_t sampler_run(struct sampler *sampler)
 		return next_ns;
 	if (clock_now_ns() >= sampler->next_queue_look.until_ns)
 		look_at_run_queue(sampler);
-	if (limits->memory_bytes)
-		set_name_room(sampler);
-	if (limits->memory_bytes && state->drain >= sampler->next_squeeze_drain &&
-	    is_over_budget(sampler))
+	if (review_budget(sampler) && state->drain >= sampler->next_squeeze_drain)
 		keep_to_budget(sampler);
 	else if (state->stacks_full || code_files_need_trim(sampler->loop.files) ||
 		 cgroup_sets_need_trim(sampler->loop.cgroup_sets) ||
@@ -170,10 +173,11 @@ int sampler_new(const struct sampler_settings *settings, struct sampler **ret)
 	/* A capture names its frames once, as a rule, and so has no use for a cache. */
 	user_names_init(&sampler->user_names, loop->files, settings->names, loop->epoll_fd,
 			settings->interval_ns ? settings->limits.raw_bytes / 8 : 0);
-	sampler->user_names.lookup.keeps_namer = settings->is_live;
+	if (settings->interval_ns)
+		sampler->user_names.lookup.stay =
+			settings->is_live ? NAMER_STAYS : NAMER_STAYS_WHILE_ASKED;
 	preload_targets(sampler);
-	if (settings->limits.memory_bytes)
-		set_name_room(sampler);
+	review_budget(sampler);
 	*ret = take(sampler);
 	return 0;
 }
