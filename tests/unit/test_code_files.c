@@ -502,6 +502,20 @@ TEST(stripped_file_keeps_its_names_while_a_debug_file_is_sought)
 	assert_ready(1);
 }
 
+TEST(daemon_seeks_a_debug_file_no_sooner_than_two_intervals_on)
+{
+	scoped(code_files_free_p) struct code_files *files = set_up();
+
+	files->map.settings.interval_ns = 60 * NS_PER_S;
+	sample(1);
+	load_with(1024, (struct findings){ .lacks_debug_file = true });
+	for (int minute = 1; minute <= 2; minute++) {
+		pass_time(60 * NS_PER_S);
+		code_files_trim(files, rig.state.drain);
+		assert_int_equal(sample(1), minute == 2);
+	}
+}
+
 TEST(file_is_fresh_until_the_clock_that_stamps_it_has_moved)
 {
 	const uint64_t tick_ns = 4 * NS_PER_MS, changed_ns = 100 * NS_PER_S + 7;

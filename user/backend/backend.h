@@ -55,7 +55,7 @@ struct backend_ops {
 	bool (*has_deferred_samples)(const struct backend *backend);
 	/* Adds the deferred samples that belong to an epoch that has ended. */
 	void (*release_epoch)(struct backend *backend, uint32_t epoch);
-	/* Whether it has reported no file and no cgroup set since the last call. */
+	/* Whether it has reported no new file and no cgroup set since the last call. */
 	bool (*is_calm)(struct backend *backend);
 	/* Forgets which stacks it has sent. Called after the epoch has changed, and two drains. */
 	void (*forget_stacks)(struct backend *backend);

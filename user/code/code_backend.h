@@ -53,4 +53,5 @@ struct code_settings {
 	bool has_budget;	  /* of memory, and runs for long: what is in use should stay */
 	uint64_t longest_wait_ns; /* after a passing failure */
 	struct name_settings names;
+	uint64_t interval_ns; /* of a daemon; or 0 */
 };

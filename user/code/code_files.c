@@ -1,7 +1,11 @@
 #include "code/code_files.h"
 
-/* Between searches for the debug file of a stripped file that is in use. */
+/*
+ * Between searches for the debug file of a stripped file that is in use. They begin when an
+ * interval ends, so waits that were shorter than one would all mean "every time".
+ */
 #define FIRST_SEARCH_WAIT_NS (5 * NS_PER_S)
+#define FIRST_SEARCH_WAIT_INTERVALS 2
 #define LONGEST_SEARCH_WAIT_NS (600 * NS_PER_S)
 #define TRIES_FOR_DETAILS 4
 
@@ -77,10 +81,13 @@ bool code_files_prepare(void *context, struct load_request *request)
 static void note_names_loaded(struct code_files *files, struct file_names *names,
 			      const struct findings *findings)
 {
+	uint64_t first_ns = MAX(FIRST_SEARCH_WAIT_NS,
+				FIRST_SEARCH_WAIT_INTERVALS * files->map.settings.interval_ns);
+
 	if (names->state == NAMES_REFUSED)
 		return;
 	names->state = findings->lacks_debug_file ? NAMES_IMPROVABLE : NAMES_LOADED;
-	backoff_fail(&names->next_search, files->map.now_ns, FIRST_SEARCH_WAIT_NS,
+	backoff_fail(&names->next_search, files->map.now_ns, MIN(first_ns, LONGEST_SEARCH_WAIT_NS),
 		     LONGEST_SEARCH_WAIT_NS);
 }
 

@@ -183,7 +183,8 @@ static void open_files(struct drain_loop *loop, uint64_t longest_wait_ns)
 	loop->files = code_files_new(
 		loop->backend->code, (struct load_queue){ loop, submit },
 		(struct code_settings){ limits->files, limits->table_bytes, limits->name_bytes,
-					limits->memory_bytes, longest_wait_ns, settings->names });
+					limits->memory_bytes, longest_wait_ns, settings->names,
+					settings->interval_ns });
 	loop->loaders = loader_pool_new(
 		(struct loader_client){ loop->files, code_files_prepare, code_files_on_reply },
 		loop->epoll_fd, loop->backend->probe_fd, settings->host.root, settings->debug_dirs);

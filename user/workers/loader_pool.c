@@ -12,6 +12,7 @@
 #define MAX_LOADERS 4
 #define MAX_OPTIONAL_REQUESTS 16384
 #define STALL_NS (100 * NS_PER_MS)
+#define SPARE_LOADER_NS (10 * NS_PER_S) /* of idleness, after which only one loader is kept */
 #define LARGE_CODE_BYTES (8 << 20)
 /*
  * How long a large file waits for another to be done. The end of an interval waits only this long
@@ -293,6 +294,21 @@ static void check_progress(struct loader_pool *pool, struct loader *loader, uint
 		abandon(pool, loader, TROUBLE_STOPPED);
 }
 
+/* A second loader is needed only while the first is slow, and with its parser it holds 2 MB. */
+static void end_spare_loaders(struct loader_pool *pool, uint64_t now_ns)
+{
+	bool has_idle = false;
+
+	for (struct loader *loader = pool->loaders; loader < pool->loaders + MAX_LOADERS;
+	     loader++) {
+		if (loader->request || !loader->worker.pid)
+			continue;
+		if (has_idle && now_ns >= loader->last_ran_ns + SPARE_LOADER_NS)
+			abandon(pool, loader, TROUBLE_NONE);
+		has_idle = true;
+	}
+}
+
 uint64_t loader_pool_run(struct loader_pool *pool)
 {
 	uint64_t now_ns = clock_now_ns(), next_ns = NEVER;
@@ -307,6 +323,7 @@ uint64_t loader_pool_run(struct loader_pool *pool)
 			check_progress(pool, loader, now_ns);
 	}
 	dispatch(pool, now_ns);
+	end_spare_loaders(pool, now_ns);
 	for (size_t i = 0; i < MAX_LOADERS; i++)
 		if (pool->loaders[i].request)
 			next_ns = now_ns + STALL_NS;

@@ -1,6 +1,7 @@
 #include "workers/namer.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/epoll.h>
 
@@ -131,6 +132,9 @@ int namer_main(void)
 		answered.fd[0] = error ?: answer_request(&request, &asked);
 		error = MIN(answered.fd[0], 0);
 		worker_send(WORKER_SOCKET_FD, &error, sizeof(error), answered);
+		/* It may now idle for an interval, and libdw leaves a large heap. */
+		if (asked.fd[2] >= 0)
+			malloc_trim(0);
 	}
 }
 

@@ -52,6 +52,7 @@ static void on_file(struct backend *backend, const struct file_record *record)
 		strcpy(location.path, GENERATED_CODE);
 	if (record->origin == ORIGIN_FILE)
 		leaf_first_path_to_text(&record->path, location.path);
+	bpf_of(backend)->has_news |= !code_files_find(backend->files, location.code_id);
 	code_files_on_report(backend->files, &location);
 }
 
@@ -85,7 +86,6 @@ static int on_record(void *context, void *record, size_t size)
 		break;
 	case RECORD_FILE:
 		on_file(backend, record);
-		bpf_of(backend)->has_news = true;
 		break;
 	case RECORD_PAGE:
 		code_files_ask_for_page(backend->files, page->tid, page->address);
