@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define NS_PER_MS 1000000ULL
@@ -63,6 +64,11 @@ static inline uint64_t clock_from_wall_ns(uint64_t wall_ns)
 static inline struct timespec clock_timespec(uint64_t time_ns)
 {
 	return (struct timespec){ (time_t)(time_ns / NS_PER_S), (long)(time_ns % NS_PER_S) };
+}
+
+static inline struct timeval clock_timeval_of_ms(uint64_t time_ms)
+{
+	return (struct timeval){ (time_t)(time_ms / 1000), (long)(time_ms % 1000 * 1000) };
 }
 
 /* A time-out for poll(), rounded up, and at most a day. */

@@ -68,6 +68,14 @@ static inline void *vec_grown(void *items, size_t *capacity, size_t wanted, size
 			qsort((vec)->items, (vec)->count, vec_item_size(vec), compare); \
 	} while (0)
 
+/* For a comparison that takes a third argument. */
+#define vec_sort_with(vec, compare, context)                                             \
+	do {                                                                             \
+		if ((vec)->count > 1)                                                    \
+			qsort_r((vec)->items, (vec)->count, vec_item_size(vec), compare, \
+				(void *)(context));                                      \
+	} while (0)
+
 #define vec_for_each(item, vec)                              \
 	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     item && (size_t)(item - (vec)->items) < (vec)->count; item++)

@@ -296,9 +296,7 @@ static void add_rows(struct counters *counters, struct counts *counts)
 	}
 	while (leading + 1 < nr_events && !counts->events.items[leading].is_supported)
 		leading++;
-	if (counts->rows.count)
-		qsort_r(counts->rows.items, counts->rows.count, sizeof(*counts->rows.items),
-			compare_busiest_first, &leading);
+	vec_sort_with(&counts->rows, compare_busiest_first, &leading);
 }
 
 static void note_removed_cgroups(const struct counters *counters, struct counts *counts)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -180,6 +181,25 @@ void output_write(struct output *output, const void *data, size_t size)
 	vec_append(&output->buffer, data, size);
 	if (output->buffer.count >= BUFFER_BYTES)
 		output->error = flush(output);
+}
+
+void output_text(struct output *output, const char *text)
+{
+	output_write(output, text, strlen(text));
+}
+
+void output_print(struct output *output, const char *format, ...)
+{
+	scoped(free_p) char *text = NULL;
+	va_list arguments;
+	int length;
+
+	va_start(arguments, format);
+	length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	if (length < 0)
+		exit(EXIT_NO_MEMORY);
+	output_write(output, text, length);
 }
 
 static int link_under_free_name(struct output *output)

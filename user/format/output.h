@@ -32,6 +32,9 @@ bool output_is_same_file(const struct output *a, const struct output *b);
 
 /* A failure is kept for output_commit() to return. */
 void output_write(struct output *output, const void *data, size_t size);
+void output_text(struct output *output, const char *text);
+void output_print(struct output *output, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 
 int output_commit(struct output *output);
 

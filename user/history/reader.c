@@ -147,9 +147,7 @@ struct history_walk history_walk_new(struct history_reader *reader, uint64_t sin
 	vec_for_each(file, &reader->files)
 		if (overlaps(&walk, &file->stamp))
 			vec_push(&walk.files, *file);
-	if (walk.files.count)
-		qsort_r(walk.files.items, walk.files.count, sizeof(*walk.files.items),
-			compare_files, &walk);
+	vec_sort_with(&walk.files, compare_files, &walk);
 	return walk;
 }
 
@@ -200,9 +198,7 @@ int history_walk_next(struct history_walk *walk, struct interval_stamp *ret)
 			int err = add_stamps(walk->reader, walk->files.items[--walk->files.count],
 					     stamps);
 
-			if (stamps->count > 1)
-				qsort_r(stamps->items, stamps->count, sizeof(*stamps->items),
-					compare_stamps, walk);
+			vec_sort_with(stamps, compare_stamps, walk);
 			if (err)
 				return err;
 		}

@@ -51,7 +51,7 @@ static int look_up(struct event_base *base, const char *host, const char *port,
 					       .ai_protocol = IPPROTO_TCP };
 	scoped(event_free_p) struct event *deadline = evtimer_new(base, on_deadline, lookup);
 	struct evdns_base *dns = deadline ? evdns_base_new(base, 0) : NULL;
-	long left_ms = clock_ms_until(deadline_ns);
+	struct timeval left = clock_timeval_of_ms(clock_ms_until(deadline_ns));
 
 	if (!dns)
 		return -ENOMEM;
@@ -60,7 +60,7 @@ static int look_up(struct event_base *base, const char *host, const char *port,
 	evdns_base_set_option(dns, "randomize-case:", "0");
 	/* If that file is missing, the defaults and /etc/hosts still hold. */
 	evdns_base_resolv_conf_parse(dns, DNS_OPTIONS_ALL, "/etc/resolv.conf");
-	evtimer_add(deadline, (&(struct timeval){ left_ms / 1000, left_ms % 1000 * 1000 }));
+	evtimer_add(deadline, &left);
 	lookup->request = evdns_getaddrinfo(dns, host, port, &hints, on_answer, lookup);
 	while (!lookup->has_ended && event_base_loop(base, EVLOOP_ONCE) == 0)
 		;

@@ -45,9 +45,7 @@ struct map sources_list(const struct profile *profile)
 	map_for_each(const struct frame_detail, detail, &profile->details)
 		if (detail->key.source)
 			vec_push(&all, { { detail->key.name, detail->key.source - 1 } });
-	if (all.count)
-		qsort_r(all.items, all.count, sizeof(*all.items), compare_for_sorting,
-			(void *)&profile->names);
+	vec_sort_with(&all, compare_for_sorting, &profile->names);
 	vec_for_each(each, &all) {
 		bool is_new;
 		struct source_function *function = map_insert(&sources, &each->key, &is_new);

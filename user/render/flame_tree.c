@@ -53,9 +53,7 @@ static void rank_frames(struct flame_tree *tree, const struct profile *profile)
 		if (!ranks[frame]++)
 			vec_push(&tree->frames, frame);
 	}
-	if (tree->frames.count)
-		qsort_r(tree->frames.items, tree->frames.count, sizeof(*tree->frames.items),
-			compare_frames, &tree->texts);
+	vec_sort_with(&tree->frames, compare_frames, &tree->texts);
 	for (uint32_t rank = 0; rank < tree->frames.count; rank++)
 		ranks[tree->frames.items[rank]] = rank;
 	for (uint32_t i = 1; i < tree->boxes.count; i++)

@@ -53,20 +53,20 @@ static void write_fact(const struct flame_fact *fact, struct output *output)
 	char moment[32] = "";
 	struct tm utc;
 
-	web_print(output, "<span%s", fact->is_warning ? " class=\"warning\"" : "");
+	output_print(output, "<span%s", fact->is_warning ? " class=\"warning\"" : "");
 	if (fact->detail) {
-		web_print(output, " title=\"");
+		output_print(output, " title=\"");
 		web_write_string(fact->detail, output);
-		web_print(output, "\"");
+		output_print(output, "\"");
 	}
-	web_print(output, "><b>");
+	output_print(output, "><b>");
 	web_write_string(fact->figure, output);
-	web_print(output, "</b> ");
+	output_print(output, "</b> ");
 	if (fact->time && gmtime_r(&fact->time, &utc) &&
 	    strftime(moment, sizeof(moment), "%FT%TZ", &utc))
-		web_print(output, "<time datetime=\"%s\">", moment);
+		output_print(output, "<time datetime=\"%s\">", moment);
 	web_write_string(fact->words, output);
-	web_print(output, "%s</span>\n", *moment ? "</time>" : "");
+	output_print(output, "%s</span>\n", *moment ? "</time>" : "");
 }
 
 static void write_damage(const struct accounting *accounting, struct output *output)
@@ -75,11 +75,11 @@ static void write_damage(const struct accounting *accounting, struct output *out
 
 	if (!skipped->count)
 		return;
-	web_print(output, "<p class=\"aside warning\" role=\"alert\">This lacks %zu %s%s",
-		  skipped->count, skipped->has_pack ? "stored part" : "interval",
-		  skipped->count == 1 ? ", " : "s. The first is ");
+	output_print(output, "<p class=\"aside warning\" role=\"alert\">This lacks %zu %s%s",
+		     skipped->count, skipped->has_pack ? "stored part" : "interval",
+		     skipped->count == 1 ? ", " : "s. The first is ");
 	web_write_string(skipped->first, output);
-	web_print(output, ".</p>\n");
+	output_print(output, ".</p>\n");
 }
 
 void html_begin(const struct recording *recording, const char *style, const char *index_name,
@@ -89,20 +89,20 @@ void html_begin(const struct recording *recording, const char *style, const char
 
 	web_begin(caption.title, style, "", output);
 	if (index_name)
-		web_print(
+		output_print(
 			output,
 			"<p id=\"index\" class=\"aside\"><a href=\"./%s\">‹ All containers and cgroups</a></p>\n",
 			index_name);
-	web_print(output, "<header>\n<h1>");
+	output_print(output, "<header>\n<h1>");
 	web_write_string(caption.title, output);
-	web_print(output, "</h1>\n");
+	output_print(output, "</h1>\n");
 	for (size_t i = 0; i < caption.nr_lines; i++) {
-		web_print(output, "<p class=\"facts\">\n");
+		output_print(output, "<p class=\"facts\">\n");
 		vec_for_each(fact, &caption.lines[i])
 			write_fact(fact, output);
-		web_print(output, "</p>\n");
+		output_print(output, "</p>\n");
 	}
-	web_print(output, "</header>\n");
+	output_print(output, "</header>\n");
 	if (recording->baseline)
 		write_damage(&recording->baseline->accounting, output);
 	write_damage(&recording->accounting, output);
@@ -115,24 +115,24 @@ static void write_frames(const struct flame_tree *tree, struct output *output)
 	enum flame_kind last_kind = FLAME_NATIVE;
 	struct frame_text room;
 
-	web_print(output, "\"names\":\"");
+	output_print(output, "\"names\":\"");
 	vec_for_each(frame, frames) {
 		output_write(output, ";", frame != frames->items);
 		web_write_json_text(frame_texts_get(&tree->texts, *frame, &room), output);
 	}
-	web_print(output, "\",\n\"kinds\":\"");
+	output_print(output, "\",\n\"kinds\":\"");
 	vec_for_each(frame, frames) {
 		enum flame_kind kind = flame_kind_of(profile, *frame);
 
 		output_write(output, &"0123456789abcdefghijklmnopqrstuvwxyz"[kind], 1);
 		last_kind = MAX(last_kind, kind);
 	}
-	web_print(output, "\"");
+	output_print(output, "\"");
 	for (enum flame_kind kind = FLAME_MORE_LANGUAGES; kind <= last_kind; kind++)
-		web_print(output, "%s{\"id\":\"%s\",\"label\":\"%s\"}%s",
-			  kind == FLAME_MORE_LANGUAGES ? ",\n\"languages\":[" : ",",
-			  flame_kind_id(kind), flame_kind_label(kind),
-			  kind == last_kind ? "]" : "");
+		output_print(output, "%s{\"id\":\"%s\",\"label\":\"%s\"}%s",
+			     kind == FLAME_MORE_LANGUAGES ? ",\n\"languages\":[" : ",",
+			     flame_kind_id(kind), flame_kind_label(kind),
+			     kind == last_kind ? "]" : "");
 }
 
 enum column {
@@ -181,13 +181,13 @@ static void write_column(enum column column, const struct recording *recording,
 {
 	static const char *const names[] = { "frames", "depths", "self", "selfBefore" };
 
-	web_print(output, ",\n\"%s\":", names[column]);
+	output_print(output, ",\n\"%s\":", names[column]);
 	for (const struct flame_box *box = tree->boxes.items; box;
 	     box = flame_tree_next(tree, box)) {
 		output_write(output, box->depth ? "," : "[", 1);
 		write_number(value_in(column, recording, box), output);
 	}
-	web_print(output, "]");
+	output_print(output, "]");
 }
 
 /* The Profile of web/flame/profile.js. */
@@ -197,16 +197,16 @@ static void write_profile(const struct recording *recording, struct output *outp
 	const struct baseline *baseline = recording->baseline;
 	double unit = (double)profile_unit(recording->profile);
 
-	web_print(output, "<script id=\"profile\" type=\"application/json\">{");
+	output_print(output, "<script id=\"profile\" type=\"application/json\">{");
 	write_frames(&tree, output);
 	for (enum column column = 0; column <= (baseline ? COLUMN_SELF_BEFORE : COLUMN_SELF);
 	     column++)
 		write_column(column, recording, &tree, output);
-	web_print(output,
-		  ",\n\"scale\":%.17g,\"sampleNs\":%.0f,\"sampleNsBefore\":%.0f}</script>\n",
-		  baseline ? baseline->factor * (double)baseline->unit / unit : 1,
-		  (double)recording_sample_ns(recording),
-		  baseline ? (double)sample_type_ns(&baseline->accounting.type) : 0);
+	output_print(output,
+		     ",\n\"scale\":%.17g,\"sampleNs\":%.0f,\"sampleNsBefore\":%.0f}</script>\n",
+		     baseline ? baseline->factor * (double)baseline->unit / unit : 1,
+		     (double)recording_sample_ns(recording),
+		     baseline ? (double)sample_type_ns(&baseline->accounting.type) : 0);
 	html_details_write(recording, &tree, output);
 	html_times_write(recording, &tree, output);
 }
@@ -215,7 +215,7 @@ void html_write_part(const struct recording *recording, const char *index_name,
 		     struct output *output)
 {
 	html_begin(recording, flame_page_css, index_name, output);
-	web_print(output, "%s", flame_page_html);
+	output_print(output, "%s", flame_page_html);
 	write_profile(recording, output);
 	web_write_script(modules, output);
 	web_end(output);

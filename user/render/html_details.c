@@ -31,16 +31,16 @@ static void column_free(struct column *column)
 
 static void write_column(const char *key, const struct column *column, struct output *output)
 {
-	web_print(output, "\"%s\":{\"names\":[", key);
+	output_print(output, "\"%s\":{\"names\":[", key);
 	for (uint32_t id = 0; id < column->names.by_hash.count; id++) {
-		web_print(output, id ? ",\"" : "\"");
+		output_print(output, id ? ",\"" : "\"");
 		web_write_json_text(string_pool_get(&column->names, id), output);
-		web_print(output, "\"");
+		output_print(output, "\"");
 	}
-	web_print(output, "],\"of\":[");
+	output_print(output, "],\"of\":[");
 	vec_for_each(id, &column->by_rank)
-		web_print(output, id == column->by_rank.items ? "%d" : ",%d", (int)*id);
-	web_print(output, "]}");
+		output_print(output, id == column->by_rank.items ? "%d" : ",%d", (int)*id);
+	output_print(output, "]}");
 }
 
 static void write_languages(const struct flame_tree *tree, struct output *output)
@@ -94,7 +94,7 @@ static void write_facet(const struct flame_tree *tree, enum facet facet, struct 
 				 ? name
 				 : string_pool_add(&column.names, FRAME_UNKNOWN);
 	}
-	web_print(output, ",\n");
+	output_print(output, ",\n");
 	write_column(facet_names[facet], &column, output);
 }
 
@@ -106,7 +106,7 @@ static void write_noise(const struct recording *recording, const struct flame_tr
 		changes_find(recording, whole * TEXT_DEFAULT_MIN_PERCENT / 100);
 	const struct noise *noise = &changes.noise;
 
-	web_print(
+	output_print(
 		output,
 		",\"noise\":{\"threshold\":%.6g,\"burst\":%.6g,\"drift\":%g,\"after\":%.0f,\"before\":%.0f,"
 		"\"byShares\":%s},\"changes\":[",
@@ -117,10 +117,10 @@ static void write_noise(const struct recording *recording, const struct flame_tr
 
 		while (tree->frames.items[rank] != change->frame)
 			rank++;
-		web_print(output, change == changes.list.items ? "%zu" : ",%zu", rank);
+		output_print(output, change == changes.list.items ? "%zu" : ",%zu", rank);
 	}
-	web_print(output, "],\"hasSmaller\":%s,\"wholeDid\":\"%s\"",
-		  changes.has_smaller ? "true" : "false", changes.whole_did ?: "");
+	output_print(output, "],\"hasSmaller\":%s,\"wholeDid\":\"%s\"",
+		     changes.has_smaller ? "true" : "false", changes.whole_did ?: "");
 }
 
 void html_details_write(const struct recording *recording, const struct flame_tree *tree,
@@ -128,27 +128,27 @@ void html_details_write(const struct recording *recording, const struct flame_tr
 {
 	const struct profile *profile = recording->profile;
 
-	web_print(output, "<script id=\"details\" type=\"application/json\">{");
+	output_print(output, "<script id=\"details\" type=\"application/json\">{");
 	if (sample_type_is_amount(&recording->accounting.type)) {
-		web_print(output, "\"unit\":\"");
+		output_print(output, "\"unit\":\"");
 		web_write_json_text(recording->accounting.type.name, output);
-		web_print(output, "\",");
+		output_print(output, "\",");
 	}
-	web_print(output, "\"by\":{");
+	output_print(output, "\"by\":{");
 	write_languages(tree, output);
 	if (facet_is_known(profile, FACET_LINE))
 		write_facet(tree, FACET_FUNCTION, output);
 	if (facet_is_known(profile, FACET_FILE))
 		write_facet(tree, FACET_FILE, output);
 	write_facet(tree, FACET_LIBRARY, output);
-	web_print(output, "}");
+	output_print(output, "}");
 	if (recording->baseline) {
-		web_print(output, ",\n\"difference\":{\"base\":%.17g,\"baseLabel\":\"%s\"",
-			  recording_change_base(recording) / (double)profile_unit(profile),
-			  recording_change_base_label(recording));
+		output_print(output, ",\n\"difference\":{\"base\":%.17g,\"baseLabel\":\"%s\"",
+			     recording_change_base(recording) / (double)profile_unit(profile),
+			     recording_change_base_label(recording));
 		if (noise_has_samples(recording))
 			write_noise(recording, tree, output);
-		web_print(output, "}");
+		output_print(output, "}");
 	}
-	web_print(output, "}</script>\n");
+	output_print(output, "}</script>\n");
 }

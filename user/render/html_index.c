@@ -50,12 +50,12 @@ static struct map find_hottest(const struct profile *profile)
 
 static void write_link(const struct html_page *page, struct output *output)
 {
-	web_print(output, "<a href=\"./");
+	output_print(output, "<a href=\"./");
 	for (const unsigned char *at = (const unsigned char *)page->file_name; *at; at++)
-		web_print(output, isalnum(*at) || strchr("._-+", *at) ? "%c" : "%%%02X", *at);
-	web_print(output, "\">");
+		output_print(output, isalnum(*at) || strchr("._-+", *at) ? "%c" : "%%%02X", *at);
+	output_print(output, "\">");
 	web_write_string(page->name, output);
-	web_print(output, "</a>");
+	output_print(output, "</a>");
 }
 
 static void write_throttling(const struct accounting *accounting, const struct text_index *by_name,
@@ -68,8 +68,9 @@ static void write_throttling(const struct accounting *accounting, const struct t
 
 		if (!cgroup->periods)
 			continue;
-		web_print(output, " <span class=\"warning\">throttled in %.0f%% of periods</span>",
-			  100.0 * (double)cgroup->throttled_periods / (double)cgroup->periods);
+		output_print(output,
+			     " <span class=\"warning\">throttled in %.0f%% of periods</span>",
+			     100.0 * (double)cgroup->throttled_periods / (double)cgroup->periods);
 		return;
 	}
 }
@@ -79,14 +80,14 @@ static void write_amounts(const struct recording *recording, uint64_t count, str
 	double samples = (double)count, cpu_ns = samples * (double)recording_sample_ns(recording);
 	double all = (double)MAX(recording->profile->samples, 1);
 
-	web_print(output, "<td class=\"bar\"><i style=\"width:%.2f%%\"></i></td><td><b>",
-		  100 * samples / all);
+	output_print(output, "<td class=\"bar\"><i style=\"width:%.2f%%\"></i></td><td><b>",
+		     100 * samples / all);
 	web_write_string(flame_share(samples, all).text, output);
-	web_print(output, "</b></td>");
+	output_print(output, "</b></td>");
 	if (recording_sample_ns(recording))
-		web_print(output, "<td>%s</td>", flame_time(cpu_ns).text);
-	web_print(output, "<td class=\"extra\">%s</td>",
-		  flame_count(samples / (double)profile_unit(recording->profile)).text);
+		output_print(output, "<td>%s</td>", flame_time(cpu_ns).text);
+	output_print(output, "<td class=\"extra\">%s</td>",
+		     flame_count(samples / (double)profile_unit(recording->profile)).text);
 }
 
 static double size_of_change(const struct html_page *page)
@@ -104,22 +105,22 @@ static void write_change(const struct recording *recording, const struct html_pa
 	bool is_same = size < base * 0.00005;
 	const char *tone = is_same ? "muted" : change > 0 ? "more" : "less";
 
-	web_print(output, "<td class=\"bar\"><i class=\"%s\" style=\"width:%.2f%%\"></i></td>",
-		  tone, is_same ? 0 : 50 * size / largest);
-	web_print(output, "<td class=\"%s\"><b>%s%.2f%%</b>%s</td>", tone,
-		  is_same      ? ""
-		  : change > 0 ? "+"
-			       : "−",
-		  100 * size / base,
-		  page->before == 0 ? " new"
-		  : page->samples   ? ""
-				    : " vanished");
+	output_print(output, "<td class=\"bar\"><i class=\"%s\" style=\"width:%.2f%%\"></i></td>",
+		     tone, is_same ? 0 : 50 * size / largest);
+	output_print(output, "<td class=\"%s\"><b>%s%.2f%%</b>%s</td>", tone,
+		     is_same	  ? ""
+		     : change > 0 ? "+"
+				  : "−",
+		     100 * size / base,
+		     page->before == 0 ? " new"
+		     : page->samples   ? ""
+				       : " vanished");
 	for (int is_after = 0; is_after < 2; is_after++) {
-		web_print(output, "<td>");
+		output_print(output, "<td>");
 		web_write_string(
 			flame_share(is_after ? (double)page->samples : page->before, base).text,
 			output);
-		web_print(output, "</td>");
+		output_print(output, "</td>");
 	}
 }
 
@@ -133,18 +134,19 @@ static int compare_largest_first(const void *a, const void *b)
 
 static void write_headings(const struct recording *recording, struct output *output)
 {
-	web_print(
+	output_print(
 		output,
 		"<main>\n<table>\n<thead><tr><th></th><th class=\"name\">Container or cgroup</th><th class=\"bar\"></th>");
 	if (recording->baseline)
-		web_print(output, "<th>Change</th><th>Before</th><th>After</th>");
+		output_print(output, "<th>Change</th><th>Before</th><th>After</th>");
 	else
-		web_print(output, "<th>Share</th>%s<th class=\"extra\">Samples</th>",
-			  !recording_sample_ns(recording) ? ""
-			  : sample_type_is_wall(&recording->accounting.type)
-				  ? "<th>Thread time</th>"
-				  : "<th>CPU</th>");
-	web_print(output, "<th class=\"name extra\">Hottest function</th></tr></thead>\n<tbody>\n");
+		output_print(output, "<th>Share</th>%s<th class=\"extra\">Samples</th>",
+			     !recording_sample_ns(recording) ? ""
+			     : sample_type_is_wall(&recording->accounting.type)
+				     ? "<th>Thread time</th>"
+				     : "<th>CPU</th>");
+	output_print(output,
+		     "<th class=\"name extra\">Hottest function</th></tr></thead>\n<tbody>\n");
 }
 
 void html_write_index(const struct recording *recording, const struct html_page *pages,
@@ -168,25 +170,25 @@ void html_write_index(const struct recording *recording, const struct html_page 
 		uint32_t name = string_pool_find(&profile->names, page->name);
 		const struct hottest *best = map_find(&hottest, &name);
 
-		web_print(output, "<tr><td class=\"muted\">%td</td><td class=\"name\">",
-			  page - ranked.items + 1);
+		output_print(output, "<tr><td class=\"muted\">%td</td><td class=\"name\">",
+			     page - ranked.items + 1);
 		write_link(page, output);
 		write_throttling(&recording->accounting, &throttled, page->name, output);
-		web_print(output, "</td>");
+		output_print(output, "</td>");
 		if (recording->baseline)
 			write_change(recording, page, size_of_change(ranked.items), output);
 		else
 			write_amounts(recording, page->samples, output);
-		web_print(output, "<td class=\"name extra muted\">");
+		output_print(output, "<td class=\"name extra muted\">");
 		web_write_string(best ? frame_texts_get(&texts, best->frame, &room) : "", output);
-		web_print(output, "</td></tr>\n");
+		output_print(output, "</td></tr>\n");
 	}
-	web_print(output, "</tbody>\n</table>\n");
+	output_print(output, "</tbody>\n</table>\n");
 	if (!count)
-		web_print(output, "<p class=\"muted\">No samples</p>\n");
+		output_print(output, "<p class=\"muted\">No samples</p>\n");
 	else if (recording->baseline)
-		web_print(output, "<p class=\"muted\">100%% is %s</p>\n",
-			  recording_change_base_label(recording));
-	web_print(output, "</main>\n");
+		output_print(output, "<p class=\"muted\">100%% is %s</p>\n",
+			     recording_change_base_label(recording));
+	output_print(output, "</main>\n");
 	web_end(output);
 }

@@ -47,14 +47,15 @@ void html_times_write(const struct recording *recording, const struct flame_tree
 	if (span_ns < times->step_ns + times->step_ns / 2) /* the page would have one slot */
 		return;
 	nr_joined = slots_to_join(span_ns, times->step_ns);
-	web_print(output,
-		  "<script id=\"times\" type=\"application/json\">{\"stepMs\":%.0f,\"spanMs\":%.6f,"
-		  "\"isWall\":%s,\n\"noise\":{\"threshold\":%.6g,\"burst\":%.6g,\"burstPart\":%g,"
-		  "\"drift\":%g},\n\"runs\":[",
-		  (double)(times->step_ns * nr_joined) / NS_PER_MS, (double)span_ns / NS_PER_MS,
-		  sample_type_is_wall(&recording->accounting.type) ? "true" : "false",
-		  noise_threshold(2 * tree->frames.count), /* each by self and by total */
-		  noise_longest_burst(recording), NOISE_BURST_MAX_PART, NOISE_DRIFT);
+	output_print(
+		output,
+		"<script id=\"times\" type=\"application/json\">{\"stepMs\":%.0f,\"spanMs\":%.6f,"
+		"\"isWall\":%s,\n\"noise\":{\"threshold\":%.6g,\"burst\":%.6g,\"burstPart\":%g,"
+		"\"drift\":%g},\n\"runs\":[",
+		(double)(times->step_ns * nr_joined) / NS_PER_MS, (double)span_ns / NS_PER_MS,
+		sample_type_is_wall(&recording->accounting.type) ? "true" : "false",
+		noise_threshold(2 * tree->frames.count), /* each by self and by total */
+		noise_longest_burst(recording), NOISE_BURST_MAX_PART, NOISE_DRIFT);
 	for (const struct flame_box *box = tree->boxes.items; box;
 	     box = flame_tree_next(tree, box)) {
 		struct time_run run = times_of(times, box->node);
@@ -65,5 +66,5 @@ void html_times_write(const struct recording *recording, const struct flame_tree
 		write_run(run, nr_joined, output);
 		is_first = false;
 	}
-	web_print(output, "]}</script>\n");
+	output_print(output, "]}</script>\n");
 }

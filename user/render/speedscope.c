@@ -46,16 +46,17 @@ static void write_frames(const struct writer *w)
 	vec_for_each(frame, &w->tree.frames) {
 		struct frame_info info = profile_frame_info(profile, *frame);
 
-		web_print(w->output, "%s\n{\"name\":\"", frame == w->tree.frames.items ? "" : ",");
+		output_print(w->output, "%s\n{\"name\":\"",
+			     frame == w->tree.frames.items ? "" : ",");
 		web_write_json_text(frame_texts_get(&w->tree.texts, *frame, &room), w->output);
-		web_print(w->output, "%s\"", frame_ending(profile, *frame));
+		output_print(w->output, "%s\"", frame_ending(profile, *frame));
 		if (info.source_path) {
-			web_print(w->output, ",\"file\":");
+			output_print(w->output, ",\"file\":");
 			write_text(w, info.source_path);
 		}
 		if (info.line)
-			web_print(w->output, ",\"line\":%u", info.line);
-		web_print(w->output, "}");
+			output_print(w->output, ",\"line\":%u", info.line);
+		output_print(w->output, "}");
 	}
 }
 
@@ -103,9 +104,9 @@ static void write_lane(struct writer *w, const char *name, const struct sample_t
 	scoped(vec_free) VEC(double) weights = { 0 };
 	scoped(vec_free) char_vec room = { 0 };
 
-	web_print(w->output, "%s\n{\"type\":\"sampled\",\"name\":", w->nr_lanes++ ? "," : "");
+	output_print(w->output, "%s\n{\"type\":\"sampled\",\"name\":", w->nr_lanes++ ? "," : "");
 	write_text(w, name);
-	web_print(w->output, ",\"unit\":\"%s\",\"samples\":[", unit_of(type));
+	output_print(w->output, ",\"unit\":\"%s\",\"samples\":[", unit_of(type));
 	for (size_t i = 0; i < count; i++) {
 		double pause = entries[i].slot * step_ns - end;
 
@@ -119,10 +120,10 @@ static void write_lane(struct writer *w, const char *name, const struct sample_t
 		vec_push(&weights, entries[i].samples * (double)(sample_type_ns(type) ?: 1));
 		end += *vec_last(&weights);
 	}
-	web_print(w->output, "],\n\"weights\":[");
+	output_print(w->output, "],\n\"weights\":[");
 	vec_for_each(weight, &weights)
-		web_print(w->output, weight == weights.items ? "%.16g" : ",%.16g", *weight);
-	web_print(w->output, "],\"startValue\":0,\"endValue\":%.16g}", end);
+		output_print(w->output, weight == weights.items ? "%.16g" : ",%.16g", *weight);
+	output_print(w->output, "],\"startValue\":0,\"endValue\":%.16g}", end);
 }
 
 static void write_without_times(struct writer *w, const char *name, const struct baseline *before)
@@ -209,12 +210,13 @@ void speedscope_write(const struct recording *recording, struct output *output)
 	char subject[PROFILE_MAX_NAME_BYTES];
 
 	text_clean(subject, sizeof(subject), recording->subject ?: "Profile");
-	web_print(output, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
-			  "\"exporter\":\"stackfold\",\"name\":");
+	output_print(output,
+		     "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
+		     "\"exporter\":\"stackfold\",\"name\":");
 	write_text(&w, subject);
-	web_print(output, ",\n\"shared\":{\"frames\":[");
+	output_print(output, ",\n\"shared\":{\"frames\":[");
 	write_frames(&w);
-	web_print(output, "]},\n\"profiles\":[");
+	output_print(output, "]},\n\"profiles\":[");
 	if (recording->baseline) {
 		write_without_times(&w, "before", recording->baseline);
 		write_without_times(&w, "after", NULL);
@@ -223,7 +225,7 @@ void speedscope_write(const struct recording *recording, struct output *output)
 	} else {
 		write_without_times(&w, subject, NULL);
 	}
-	web_print(output, "]}\n");
+	output_print(output, "]}\n");
 	flame_tree_free(&w.tree);
 	times_free(w.times);
 }

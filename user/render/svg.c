@@ -38,30 +38,31 @@ static void write_figures(const struct picture *p, const struct flame_box *box)
 	double samples = box->samples / (double)profile_unit(recording->profile);
 	double cpu_ns = box->samples * (double)recording_sample_ns(recording);
 
-	web_print(p->output, " (%s ", flame_count(samples).text);
+	output_print(p->output, " (%s ", flame_count(samples).text);
 	web_write_string(sample_type_is_amount(type) ? type->name
 			 : samples == 1		     ? "sample"
 						     : "samples",
 			 p->output);
-	web_print(p->output, ", ");
+	output_print(p->output, ", ");
 	web_write_string(flame_share(box->samples, root->samples).text, p->output);
 	if (cpu_ns > 0)
-		web_print(p->output, ", %s", flame_time(cpu_ns).text);
+		output_print(p->output, ", %s", flame_time(cpu_ns).text);
 	if (baseline)
-		web_print(p->output, "; %+.2f%%%s",
-			  100 * (box->samples - box->before) / recording_change_base(recording),
-			  box->samples == 0  ? ", vanished"
-			  : box->before == 0 ? ", new"
-					     : "");
-	web_print(p->output, ")");
+		output_print(p->output, "; %+.2f%%%s",
+			     100 * (box->samples - box->before) / recording_change_base(recording),
+			     box->samples == 0	? ", vanished"
+			     : box->before == 0 ? ", new"
+						: "");
+	output_print(p->output, ")");
 }
 
 static void write_rectangle(const struct picture *p, double x, unsigned int depth, double width,
 			    const char *fill)
 {
-	web_print(p->output, "<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>",
-		  x, p->root_y - depth * ROW_HEIGHT, width >= 3 ? width - 1 : width, ROW_HEIGHT - 1,
-		  fill);
+	output_print(p->output,
+		     "<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>", x,
+		     p->root_y - depth * ROW_HEIGHT, width >= 3 ? width - 1 : width, ROW_HEIGHT - 1,
+		     fill);
 }
 
 static void write_box(struct picture *p, const struct flame_box *box, double x, double width)
@@ -79,23 +80,23 @@ static void write_box(struct picture *p, const struct flame_box *box, double x, 
 			 ? flame_change_colour(&p->palette, box->samples, box->before)
 			 : flame_colour(&p->palette, kind, name));
 	p->kinds_seen |= box->depth ? 1U << kind : 0;
-	web_print(p->output, "<g><title>");
+	output_print(p->output, "<g><title>");
 	web_write_string(name, p->output);
 	write_figures(p, box);
-	web_print(p->output, "</title>");
+	output_print(p->output, "</title>");
 	write_rectangle(p, x, box->depth, width, fill);
 	if (box->samples == 0)
 		write_rectangle(p, x, box->depth, width, "url(#vanished)");
 	if (columns >= 3) {
-		web_print(p->output, "<text x=\"%.1f\" y=\"%u\">", x + TEXT_INSET,
-			  p->root_y - box->depth * ROW_HEIGHT + 12);
+		output_print(p->output, "<text x=\"%.1f\" y=\"%u\">", x + TEXT_INSET,
+			     p->root_y - box->depth * ROW_HEIGHT + 12);
 		if (kind == FLAME_GROUP)
 			svg_label_write_owner(name, (size_t)columns, p->output);
 		else
 			svg_label_write_name(name, (size_t)columns, p->output);
-		web_print(p->output, "</text>");
+		output_print(p->output, "</text>");
 	}
-	web_print(p->output, "</g>\n");
+	output_print(p->output, "</g>\n");
 }
 
 /* Callees too thin to draw follow the others as one, so that they do not pass for self time. */
@@ -140,15 +141,15 @@ static void write_key(const struct picture *p, double *x, uint32_t colour, const
 {
 	unsigned int y = p->root_y + ROW_HEIGHT + 12;
 
-	web_print(p->output,
-		  "<rect x=\"%.0f\" y=\"%u\" width=\"10\" height=\"10\" fill=\"#%06x\"/>", *x, y,
-		  colour);
+	output_print(p->output,
+		     "<rect x=\"%.0f\" y=\"%u\" width=\"10\" height=\"10\" fill=\"#%06x\"/>", *x, y,
+		     colour);
 	if (is_hatched)
-		web_print(
+		output_print(
 			p->output,
 			"<rect x=\"%.0f\" y=\"%u\" width=\"10\" height=\"10\" fill=\"url(#vanished)\"/>",
 			*x, y);
-	web_print(p->output, "<text x=\"%.0f\" y=\"%u\">%s</text>\n", *x + 15, y + 9, label);
+	output_print(p->output, "<text x=\"%.0f\" y=\"%u\">%s</text>\n", *x + 15, y + 9, label);
 	*x += 32 + (double)strlen(label) * LETTER_WIDTH;
 }
 
@@ -156,13 +157,13 @@ static void write_legend(const struct picture *p)
 {
 	double x = MARGIN;
 
-	web_print(p->output, "<g fill=\"#%06x\">\n", web_colour("muted"));
+	output_print(p->output, "<g fill=\"#%06x\">\n", web_colour("muted"));
 	if (p->recording->baseline) {
 		write_key(p, &x, p->palette.grew, "Grew", false);
 		write_key(p, &x, p->palette.same, "Same", false);
 		write_key(p, &x, p->palette.shrank, "Shrank", false);
 		write_key(p, &x, p->palette.shrank, "Vanished", true);
-		web_print(
+		output_print(
 			p->output,
 			"<text x=\"%d\" y=\"%u\" text-anchor=\"end\">In a change, 100%% is %s. Widths are before and after together.</text>\n",
 			WIDTH - MARGIN, p->root_y + ROW_HEIGHT + 21,
@@ -174,7 +175,7 @@ static void write_legend(const struct picture *p)
 				  flame_kind_label(kind), false);
 	if (p->has_narrow)
 		write_key(p, &x, web_colour("narrow"), "Too narrow to draw", false);
-	web_print(p->output, "</g>\n");
+	output_print(p->output, "</g>\n");
 }
 
 /* Wraps the facts into lines, and returns how many. With no output it only counts. */
@@ -196,12 +197,12 @@ static unsigned int write_facts(const struct flame_caption *caption, struct outp
 				nr_lines++;
 			}
 			if (output) {
-				web_print(output, "<text x=\"%.0f\" y=\"%u\" fill=\"#%06x\">",
-					  MARGIN + (double)column * LETTER_WIDTH,
-					  TITLE_HEIGHT + nr_lines * LINE_HEIGHT - 4,
-					  web_colour(fact->is_warning ? "warning" : "muted"));
+				output_print(output, "<text x=\"%.0f\" y=\"%u\" fill=\"#%06x\">",
+					     MARGIN + (double)column * LETTER_WIDTH,
+					     TITLE_HEIGHT + nr_lines * LINE_HEIGHT - 4,
+					     web_colour(fact->is_warning ? "warning" : "muted"));
 				svg_label_write_cut(text, most_columns, output);
-				web_print(output, "</text>\n");
+				output_print(output, "</text>\n");
 			}
 			column += MAX(strlen(text), strlen("Before")) + 3;
 		}
@@ -213,26 +214,26 @@ static void write_head(const struct picture *p, const struct flame_caption *capt
 {
 	unsigned int height = p->root_y + ROW_HEIGHT + LEGEND_HEIGHT;
 
-	web_print(p->output,
-		  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
-		  "viewBox=\"0 0 %d %u\" fill=\"#%06x\" font-size=\"11\" "
-		  "font-family=\"Menlo, Consolas, 'DejaVu Sans Mono', monospace\">\n"
-		  "<rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>\n",
-		  WIDTH, height, WIDTH, height, web_colour("frame-text"), web_colour("page"));
+	output_print(p->output,
+		     "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		     "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
+		     "viewBox=\"0 0 %d %u\" fill=\"#%06x\" font-size=\"11\" "
+		     "font-family=\"Menlo, Consolas, 'DejaVu Sans Mono', monospace\">\n"
+		     "<rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/>\n",
+		     WIDTH, height, WIDTH, height, web_colour("frame-text"), web_colour("page"));
 	if (p->recording->baseline)
-		web_print(
+		output_print(
 			p->output,
 			"<defs><pattern id=\"vanished\" width=\"6\" height=\"6\" "
 			"patternUnits=\"userSpaceOnUse\" patternTransform=\"rotate(45)\">"
 			"<rect width=\"2\" height=\"6\" fill=\"#%06x\" opacity=\".4\"/></pattern></defs>\n",
 			web_colour("page"));
-	web_print(p->output,
-		  "<text x=\"%d\" y=\"%d\" font-size=\"17\" font-weight=\"bold\" "
-		  "font-family=\"system-ui, Helvetica, Arial, sans-serif\">",
-		  MARGIN, TITLE_HEIGHT - 6);
+	output_print(p->output,
+		     "<text x=\"%d\" y=\"%d\" font-size=\"17\" font-weight=\"bold\" "
+		     "font-family=\"system-ui, Helvetica, Arial, sans-serif\">",
+		     MARGIN, TITLE_HEIGHT - 6);
 	svg_label_write_cut(caption->title, TITLE_LETTERS, p->output);
-	web_print(p->output, "</text>\n");
+	output_print(p->output, "</text>\n");
 	write_facts(caption, p->output);
 }
 
@@ -249,10 +250,10 @@ void svg_write(const struct recording *recording, struct output *output)
 	if (flame_box_weight(p.tree.boxes.items) > 0)
 		write_boxes(&p);
 	else
-		web_print(output,
-			  "<text x=\"%d\" y=\"%u\" text-anchor=\"middle\">No samples</text>\n",
-			  WIDTH / 2, p.root_y);
+		output_print(output,
+			     "<text x=\"%d\" y=\"%u\" text-anchor=\"middle\">No samples</text>\n",
+			     WIDTH / 2, p.root_y);
 	write_legend(&p);
-	web_print(output, "</svg>\n");
+	output_print(output, "</svg>\n");
 	flame_tree_free(&p.tree);
 }

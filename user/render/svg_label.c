@@ -37,7 +37,7 @@ void svg_label_write_cut(const char *text, size_t columns, struct output *output
 	for (columns -= is_cut; text[size] && columns_of_byte(text[size]) <= columns; size++)
 		columns -= columns_of_byte(text[size]);
 	web_write_text(text, size, output);
-	web_print(output, "%s", is_cut ? "…" : "");
+	output_print(output, "%s", is_cut ? "…" : "");
 }
 
 /* As com.shop.Cart.total and Shop.Cart.Total have: plain words, then a class, then more. */
@@ -65,7 +65,7 @@ void svg_label_write_name(const char *name, size_t columns, struct output *outpu
 			continue;
 		start = at + 1;
 		if (columns_of(start) < columns) {
-			web_print(output, "…");
+			output_print(output, "…");
 			break;
 		}
 	}
@@ -103,13 +103,13 @@ void svg_label_write_owner(const char *name, size_t columns, struct output *outp
 	if (columns_of(name) <= columns) {
 		web_write_string(name, output);
 	} else if (parts.stem > name && columns_of(parts.stem) + 2 <= columns) {
-		web_print(output, "…/");
+		output_print(output, "…/");
 		web_write_string(parts.stem, output);
 	} else if (columns_of(parts.end) + LEAST_STEM_COLUMNS <= columns) {
 		svg_label_write_cut(stem, columns - columns_of(parts.end), output);
 		web_write_string(parts.end, output);
 	} else if (strchr(parts.end, '/')) {
-		web_print(output, "…");
+		output_print(output, "…");
 		svg_label_write_cut(parts.end + (*parts.end == '-'), columns - 1, output);
 	} else {
 		svg_label_write_cut(parts.stem, columns, output);

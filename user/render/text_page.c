@@ -54,7 +54,7 @@ void text_page_print(const struct text_page *page, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	output_write(page->output, text, strlen(text));
+	output_text(page->output, text);
 }
 
 static void print_reasons(const struct text_page *page, const char *what,

@@ -67,8 +67,7 @@ static void sort_section(struct table *table, enum section section)
 {
 	function_weight_vec *rows = &table->sections[section];
 
-	if (rows->count)
-		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows, table);
+	vec_sort_with(rows, compare_rows, table);
 }
 
 static void write_titles(const struct table *table, enum section section)
@@ -206,7 +205,7 @@ static void write_waits(const struct text_page *page, const struct text_options 
 		text = hot_spot_text(profile, spot);
 		text_page_columns(page, (struct weight){ .after = (double)spot->samples });
 		text_page_print(page, "%-9s  ", thread_state_names[spot->key.state]);
-		output_write(page->output, text, strlen(text));
+		output_text(page->output, text);
 		text_page_print(page, "\n");
 	}
 	if (nr_shown && nr_left)

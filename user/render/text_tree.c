@@ -48,9 +48,7 @@ static void offer_branch(struct tree *tree, branch_vec *branches, struct branch 
 
 static void sort_branches(const struct tree *tree, branch_vec *branches)
 {
-	if (branches->count)
-		qsort_r(branches->items, branches->count, sizeof(*branches->items),
-			compare_largest_first, (void *)tree->page);
+	vec_sort_with(branches, compare_largest_first, tree->page);
 }
 
 static void note_pruning(const struct tree *tree)

@@ -9,11 +9,6 @@
 #define JSON_FLAGS JSON_REAL_PRECISION(14)
 #define DATE_WIDTH 19
 
-static void put(struct timeline_writer *writer, const char *text)
-{
-	output_write(writer->output, text, strlen(text));
-}
-
 static json_t *json_of_seconds(uint64_t ns)
 {
 	return json_of_measure((double)ns / NS_PER_S);
@@ -71,8 +66,8 @@ static void write_json_step(struct timeline_writer *writer, const struct timelin
 	json_object_set_new(object, "cgroups", cgroups);
 	text = json_dumps(object, JSON_FLAGS);
 	json_decref(object);
-	put(writer, writer->nr_steps ? ",\n" : "{\"intervals\": [\n");
-	put(writer, text);
+	output_text(writer->output, writer->nr_steps ? ",\n" : "{\"intervals\": [\n");
+	output_text(writer->output, text);
 }
 
 struct cells {
@@ -86,11 +81,10 @@ static void write_cells(struct timeline_writer *writer, const struct cells *cell
 	scoped(free_p) char *start = writer->is_capture ? mem_format("%-*s  %8s", DATE_WIDTH + 2,
 								     cells->start, cells->from)
 							: mem_strdup(cells->start);
-	scoped(free_p) char *line = mem_format(
-		"%-*s  %8s  %7s  %9s  %9s  %s%s\n", DATE_WIDTH, start, cells->seconds, cells->cpus,
-		cells->samples, cells->throttled, writer->has_peaks ? peak : "", cells->name);
 
-	put(writer, line);
+	output_print(writer->output, "%-*s  %8s  %7s  %9s  %9s  %s%s\n", DATE_WIDTH, start,
+		     cells->seconds, cells->cpus, cells->samples, cells->throttled,
+		     writer->has_peaks ? peak : "", cells->name);
 }
 
 static void write_table_row(struct timeline_writer *writer, const struct timeline_step *step,
@@ -174,7 +168,7 @@ void timeline_writer_end(struct timeline_writer *writer, json_t *facts)
 	json_decref(facts);
 	if (!writer->as_json)
 		return;
-	put(writer, writer->nr_steps ? "\n], " : "{\"intervals\": [\n], ");
-	put(writer, text);
-	put(writer, "}\n");
+	output_text(writer->output, writer->nr_steps ? "\n], " : "{\"intervals\": [\n], ");
+	output_text(writer->output, text);
+	output_text(writer->output, "}\n");
 }

@@ -1,31 +1,11 @@
 #include "render/web.h"
 
 #include <assert.h>
-#include <stdarg.h>
 
 #include "base/text.h"
 
 WEB_FILE(web_theme_css, "theme.css");
 WEB_FILE(web_base_css, "base.css");
-
-static void put(const char *text, struct output *output)
-{
-	output_write(output, text, strlen(text));
-}
-
-void web_print(struct output *output, const char *format, ...)
-{
-	scoped(free_p) char *text = NULL;
-	va_list arguments;
-	int length;
-
-	va_start(arguments, format);
-	length = vasprintf(&text, format, arguments);
-	va_end(arguments);
-	if (length < 0)
-		exit(EXIT_NO_MEMORY);
-	output_write(output, text, length);
-}
 
 void web_write_text(const char *text, size_t size, struct output *output)
 {
@@ -45,7 +25,7 @@ void web_write_text(const char *text, size_t size, struct output *output)
 		if (!entity)
 			continue;
 		output_write(output, text + written, i - written);
-		put(entity, output);
+		output_text(output, entity);
 		written = i + (is_barred ? 3 : 1);
 	}
 	output_write(output, text + written, size - written);
@@ -67,21 +47,21 @@ void web_write_json_text(const char *text, struct output *output)
 		output_write(output, text, length);
 		text += length;
 		if (*text)
-			web_print(output, "\\u%04x", *text++);
+			output_print(output, "\\u%04x", *text++);
 	}
 }
 
 void web_begin(const char *title, const char *style, const char *more_policy, struct output *output)
 {
-	web_print(output,
-		  "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-		  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-		  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-		  "script-src 'unsafe-inline'; style-src 'unsafe-inline'; %s\">\n<title>",
-		  more_policy);
+	output_print(output,
+		     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		     "script-src 'unsafe-inline'; style-src 'unsafe-inline'; %s\">\n<title>",
+		     more_policy);
 	web_write_string(title, output);
-	web_print(output, "</title>\n<style>\n%s%s%s</style>\n</head>\n<body>\n", web_theme_css,
-		  web_base_css, style);
+	output_print(output, "</title>\n<style>\n%s%s%s</style>\n</head>\n<body>\n", web_theme_css,
+		     web_base_css, style);
 }
 
 static void write_module(const char *text, struct output *output)
@@ -100,15 +80,15 @@ static void write_module(const char *text, struct output *output)
 
 void web_write_script(const char *const *modules, struct output *output)
 {
-	put("<script type=\"module\">\n", output);
+	output_text(output, "<script type=\"module\">\n");
 	for (; *modules; modules++)
 		write_module(*modules, output);
-	put("</script>\n", output);
+	output_text(output, "</script>\n");
 }
 
 void web_end(struct output *output)
 {
-	put("</body>\n</html>\n", output);
+	output_text(output, "</body>\n</html>\n");
 }
 
 uint32_t web_colour(const char *name)

@@ -24,9 +24,6 @@ void web_write_script(const char *const *modules, struct output *output);
 
 void web_end(struct output *output);
 
-void web_print(struct output *output, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
-
 /* Valid UTF-8, as the text of an element or a quoted attribute, in HTML or XML. */
 void web_write_text(const char *text, size_t size, struct output *output);
 void web_write_string(const char *text, struct output *output);

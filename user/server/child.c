@@ -15,6 +15,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/vec.h"
@@ -48,8 +49,9 @@ struct child_pool {
 
 static void set_timer(struct event *timer, uint64_t time_ms)
 {
-	evtimer_add(timer,
-		    (&(struct timeval){ (time_t)(time_ms / 1000), (long)(time_ms % 1000 * 1000) }));
+	struct timeval wait = clock_timeval_of_ms(time_ms);
+
+	evtimer_add(timer, &wait);
 }
 
 static void close_pipe(struct event **event)

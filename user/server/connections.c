@@ -14,6 +14,7 @@
 #include <event2/event.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/vec.h"
 
 #define LIFE_MS 10000
@@ -41,8 +42,9 @@ struct connections {
 
 static void set_deadline(struct connection *connection, uint64_t time_ms)
 {
-	evtimer_add(connection->deadline,
-		    (&(struct timeval){ (time_t)(time_ms / 1000), (long)(time_ms % 1000 * 1000) }));
+	struct timeval wait = clock_timeval_of_ms(time_ms);
+
+	evtimer_add(connection->deadline, &wait);
 }
 
 void connection_abort(struct connection *connection)

@@ -48,9 +48,7 @@ void checklist_free(struct checklist *list)
 static void write_row(struct output *output, const char *status, const char *name,
 		      const char *label, const char *text)
 {
-	scoped(free_p) char *line = mem_format("%-4s  %-13s  %s%s\n", status, name, label, text);
-
-	output_write(output, line, strlen(line));
+	output_print(output, "%-4s  %-13s  %s%s\n", status, name, label, text);
 }
 
 static bool repeats_a_remedy(const struct checklist *list, const struct check *check)
@@ -70,7 +68,7 @@ void checklist_write_text(const struct checklist *list, struct output *output)
 		if (check->remedy && !repeats_a_remedy(list, check))
 			write_row(output, "", "", "fix: ", check->remedy);
 	}
-	output_write(output, ending, strlen(ending));
+	output_text(output, ending);
 }
 
 void checklist_write_json(const struct checklist *list, struct output *output)

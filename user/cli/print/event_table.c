@@ -27,10 +27,7 @@ static const char *kind_of(const struct event *event)
 static void write_row(struct output *output, const char *name, const char *alias, const char *kind,
 		      const char *verdict)
 {
-	scoped(free_p) char *line =
-		mem_format("%-25s  %-20s  %-8s  %s\n", name, alias, kind, verdict);
-
-	output_write(output, line, strlen(line));
+	output_print(output, "%-25s  %-20s  %-8s  %s\n", name, alias, kind, verdict);
 }
 
 void event_table_write(const event_vec *events, const int *found, bool with_missing,

@@ -15,7 +15,7 @@ struct printer {
 /* Takes the text. */
 static void print(const struct printer *p, char *text)
 {
-	output_write(p->output, text, strlen(text));
+	output_text(p->output, text);
 	free(text);
 }
 

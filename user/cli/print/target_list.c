@@ -15,7 +15,7 @@ static void write_row(struct output *output, int name_width, const char *const c
 	text_clean(path, sizeof(path), cells[6]);
 	line = mem_format(ROW_FORMAT, name_width, name, cells[1], cells[2], cells[3], cells[4],
 			  cells[5], path);
-	output_write(output, line, strlen(line));
+	output_text(output, line);
 }
 
 void target_list_write_table(const inventory_vec *inventory, struct output *output)

@@ -254,9 +254,7 @@ static void put_callees(struct layout *layout, uint32_t first)
 		if (!name_of(layout, child)->nr_calls++)
 			vec_push(callees, name_of(layout, child) - layout->names);
 	}
-	if (callees->count > 1)
-		qsort_r(callees->items, callees->count, sizeof(*callees->items),
-			compare_most_called_first, layout->names);
+	vec_sort_with(callees, compare_most_called_first, layout->names);
 	stream_put(&streams[BLOCK_NR_CALLEES], callees->count);
 	for (uint32_t rank = 0; rank < callees->count; rank++) {
 		struct name_facts *name = &layout->names[callees->items[rank]];
@@ -329,9 +327,7 @@ void block_writer_finish(struct block_writer *writer, struct string_pool *pack_n
 
 	for (uint32_t name = 0; name < nr_names; name++)
 		vec_push(&layout.listed, name);
-	if (nr_names)
-		qsort_r(layout.listed.items, nr_names, sizeof(*layout.listed.items), compare_names,
-			&writer->names);
+	vec_sort_with(&layout.listed, compare_names, &writer->names);
 	link_nodes(&layout);
 	put_names(&layout, pack_names);
 	put_callees(&layout, PROFILE_ROOT);
