@@ -227,7 +227,8 @@ int capture_end_command(struct capture *capture)
 
 	if (command_has_ended(command))
 		return command->status;
-	/* A command that takes Ctrl-C and goes on, as an interpreter does, still owns the terminal.
+	/*
+	 * A command that takes Ctrl-C and goes on, as an interpreter does, still owns the terminal.
 	 */
 	while (!command_has_ended(command) && clock_now_ns() < deadline_ns) {
 		if (deadline_ns == NEVER && !capture->signal_reached_command) {

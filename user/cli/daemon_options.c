@@ -152,8 +152,10 @@ static void set_unless_given(uint64_t *limit, uint64_t share, uint64_t most)
 	*limit = *limit ?: MIN(share, most);
 }
 
-/* The shares add up to more than the whole, since seldom are all full. The sampler keeps to the
- * whole. */
+/*
+ * Gives each table that has no --limit a share of --max-memory. The shares add up to more than all
+ * of it, since the tables are seldom all full, and the sampler checks their sum.
+ */
 static void divide_memory(struct daemon_options *options)
 {
 	struct limits *limits = &options->settings.limits;

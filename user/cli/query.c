@@ -56,7 +56,7 @@ static char *describe_subject(const struct query_options *options)
 		       : mem_strdup("all recorded cgroups");
 }
 
-/* With those that a filter has left out, which it does early only for a range in parts. */
+/* Includes those that a filter has left out, as it has already for a range that came in parts. */
 static uint64_t all_samples(const struct recording *recording)
 {
 	return recording->profile->samples + recording->filtered;
@@ -74,7 +74,10 @@ static int compare_with_baseline(const struct query_parts *parts, struct recordi
 	uint64_t nr_before;
 	int err;
 
-	/* Or the interval that --since falls in would be on both sides. */
+	/*
+	 * The baseline ends where the range's first interval begins, or that would be on both
+	 * sides.
+	 */
 	if (!options->baseline_until && options->since && covered->nr_intervals) {
 		range.until_ms = MIN(range.until_ms, covered->start_ms);
 		if (range.since_ms >= range.until_ms)
@@ -152,7 +155,7 @@ static int write_profile(struct query_options *options)
 	return results_write_stats(&results, &recording) ?: err;
 }
 
-/* Both ranges of a difference get the same one. */
+/* Fetches the open interval. Both ranges of a difference get the same one. */
 static void ask_daemon(struct query_options *options, struct open_interval *open)
 {
 	struct history_query *query = &options->query, *baseline = &options->baseline;

@@ -131,7 +131,10 @@ static bool edits_in_place(const struct report_options *options, const char *pat
 	       (format_of_path(path) == format || format_of_path(path) == NR_FORMATS);
 }
 
-/* A script that has --stats write a profile's own facts must still work the second time. */
+/*
+ * Whether --stats may replace the JSON that was read beside the input: only if the new one still
+ * describes that file.
+ */
 static bool keeps_facts_true(const struct report_options *options, const char *path)
 {
 	const struct view_options *view = &options->view;

@@ -29,7 +29,8 @@ struct report_options {
 	"      --paths             show whole source paths, where a pprof file has them\n" VALUE_HELP \
 		DEBUG_HELP
 
-/* `own` is the command's further options. Logs a mistake in one line. Free the options either way.
+/*
+ * `own` is the command's further options. Logs a mistake in one line. Free the options either way.
  */
 int report_options_parse(const char *command, int argc, char **argv, struct option_table own,
 			 struct report_options *options);

@@ -1,4 +1,5 @@
-/* The files that a command writes a profile to. They are opened first, so that no work is wasted.
+/*
+ * The files that a command writes a profile to. They are opened first, so that no work is wasted.
  */
 #pragma once
 

@@ -4,7 +4,8 @@
 #include "kernel/event.h"
 #include "profile/accounting.h"
 
-/* As the kernel gives it. A hardware counter that must take turns runs for less than it is enabled.
+/*
+ * As the kernel gives it. A hardware counter that must take turns runs for less than it is enabled.
  */
 struct reading {
 	uint64_t value;

@@ -101,7 +101,9 @@ static void list_children(struct folded_writer *w, uint32_t parent)
 		w->slots[w->alike[w->children.items[i].frame]] = 0;
 }
 
-/* Most nodes have the next one for their only child, and waiting for its name takes the most time.
+/*
+ * Most of the time goes to cache misses on names. Nodes are mostly written in the order of their
+ * IDs, so this fetches the name of one that is soon to come.
  */
 static void prefetch_next(const struct profile *profile, uint32_t node)
 {

@@ -27,8 +27,8 @@ struct folded_writer {
 	struct frame_texts frames;
 	uint32_t *alike; /* see frame_texts_find_alike() */
 	uint32_t *slots; /* by frame: where it is among the children at hand, plus one; or 0 */
-	uint32_t *
-		next_alike; /* by node: another that its line counts too, or 0; NULL with `alike` */
+	/* By node: another that its line counts too, or 0. NULL where `alike` is. */
+	uint32_t *next_alike;
 	VEC(struct folded_child) children;
 	char_vec line;
 	VEC(struct run) runs; /* that are being written, at each level */

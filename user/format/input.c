@@ -27,7 +27,8 @@ static uint32_t unit_at(const struct input *input, size_t at)
 						 : bytes[0] << 8 | bytes[1];
 }
 
-/* Decodes what `data` has from `start` on. iconv() would need modules that a static program lacks.
+/*
+ * Decodes what `data` has from `start` on. iconv() would need modules that a static program lacks.
  */
 static void decode_utf16(struct input *input, size_t start)
 {

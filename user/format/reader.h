@@ -3,7 +3,8 @@
 
 #include "format/reader_rules.h"
 
-/* "-" is stdin. Beside folded stacks, FILE.json is read too. Logs why it fails; free *ret anyway.
+/*
+ * "-" is stdin. Beside folded stacks, FILE.json is read too. Logs why it fails; free *ret anyway.
  */
 int reader_read(const char *path, const struct reader_options *options, struct recording *ret);
 

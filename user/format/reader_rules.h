@@ -14,12 +14,14 @@ struct reader_options {
 	bool with_lines;   /* from the pprof files of other programs */
 	const char *value; /* which of a pprof file's; NULL for its default */
 	struct profile_keeps keeps;
-	const group_vec
-		*groups; /* of --group-by, or NULL; for formats that have more labels than frames */
+	/* Of --group-by, or NULL. For formats that can give more labels than they usually show. */
+	const group_vec *groups;
 	const struct debug_sources *debug; /* or NULL */
 	/* It needs workers, and so lies in a higher layer. NULL where perf.data is not read. */
 	int (*read_perf_data)(struct input *, const struct reader_options *, struct recording *);
-	/* Likewise. Names the frames of a pprof file; NULL if there is nothing to name them from.
+	/*
+	 * Names the frames of a pprof file, and needs workers too. NULL if the user has given no
+	 * debug files.
 	 */
 	int (*add_names)(struct recording *, const char *name, const struct reader_options *);
 };

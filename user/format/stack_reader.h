@@ -14,7 +14,8 @@ struct stack_reader {
 	bool drops_inlined;
 	/* So many frames at the start of a line are labels. Its last frame never is. */
 	size_t nr_groups;
-	/* Frames by a hash of their text. This is no struct map, so that slots can be prefetched.
+	/*
+	 * Frames by a hash of their text. This is no struct map, so that slots can be prefetched.
 	 */
 	struct known_frame *slots;
 	size_t nr_slots;

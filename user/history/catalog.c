@@ -102,8 +102,9 @@ static int list_kind(DIR *directory, bool wants_packs, history_file_vec *files)
 }
 
 /*
- * One reading could pass the place of a pack before that appears, and come to its intervals after
- * they are deleted. But a pack is there before they go, so a second reading finds it.
+ * Loose files are listed first, and then packs. In one reading, a pack could appear behind the
+ * reader while its intervals are deleted ahead of it, and both be missed. A pack is there before
+ * its intervals go, so a second reading finds it.
  */
 int catalog_list_files(int directory_fd, history_file_vec *files)
 {

@@ -218,7 +218,8 @@ int history_directory_add(struct history_directory *directory, struct interval_s
 		unlinkat(directory->fd, PARTIAL, 0);
 		return err;
 	}
-	/* If this fails the file is there all the same, and writing it again would count it twice.
+	/*
+	 * If this fails the file is there all the same, and writing it again would count it twice.
 	 */
 	fsync(directory->fd);
 	vec_push(&directory->files, { history_file_of(&stamp), bytes_on_disk(bytes->count) });

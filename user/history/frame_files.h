@@ -13,8 +13,8 @@
 
 /* For one cgroup at a time. */
 struct frame_files {
-	struct string_pool
-		frames;	 /* their texts, with endings, in the order in which they were met */
+	/* Their texts, with endings, in the order in which they were met. */
+	struct string_pool frames;
 	u32_vec numbers; /* by the ID of the text; from 1, with 0 for unknown */
 };
 

@@ -21,7 +21,10 @@ struct sockaddr_un open_socket_address(int directory_fd)
 	return address;
 }
 
-/* An answer costs the daemon as much as writing an interval, so it is not asked in vain. */
+/*
+ * Whether the files cover the range. The daemon is then not asked, as an answer costs it as much as
+ * writing an interval.
+ */
 static bool files_reach(int directory_fd, uint64_t until_ms)
 {
 	scoped(vec_free) stamp_vec stamps = { 0 };

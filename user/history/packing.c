@@ -50,7 +50,8 @@ static bool is_packable(const struct packing *packing, const struct kept_file *k
 	return !kept->file.nr_packed;
 }
 
-/* Where the next batch begins, or NULL if nothing is to be packed. The newest always stays loose.
+/*
+ * Where the next batch begins, or NULL if nothing is to be packed. The newest always stays loose.
  */
 static const struct kept_file *oldest_to_pack(const struct packing *packing)
 {
@@ -150,7 +151,9 @@ static void refuse(struct packing *packing, int err)
 	vec_push(&packing->refused, stamp->number);
 }
 
-/* What is the fault of the batch has the next one chosen otherwise, and at once. */
+/*
+ * If the batch is at fault, a smaller or another one is tried at once. Any other failure backs off.
+ */
 static void note_unpacked(struct packing *packing, int err)
 {
 	if (err == -E2BIG && packer_file(packing->packer).nr_packed > 1)

@@ -22,8 +22,11 @@ struct packing {
 	struct packer *packer; /* of the pack in hand, or NULL */
 	uint64_t batch_bytes;  /* of its loose files */
 	uint64_t batch_limit;  /* lower than usual, since a batch was too large; or 0 */
-	/* Over its limit, a history may grow to this before the next pack: by half of what the last
-	 * saved. */
+	/*
+	 * While the history is over its limit, new files wait once it has this size: what it took
+	 * after the last pack, and half of what that pack saved. So it shrinks even as files are
+	 * added.
+	 */
 	uint64_t allowed_bytes;
 	uint64_t next_step_ns;
 	uint64_t spares_due_ns;

@@ -5,7 +5,8 @@
 
 struct reach {
 	uint64_t start_ms; /* of the oldest interval; 0 if there is none */
-	/* The time that fits in the room, at the history's own rates. 0 until the room has run out.
+	/*
+	 * The time that fits in the room, at the history's own rates. 0 until the room has run out.
 	 */
 	uint64_t capacity_ms;
 	struct retention retention;

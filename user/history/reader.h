@@ -17,7 +17,9 @@ struct open_pack {
 /* Set the first field, and zero the rest. */
 struct history_reader {
 	int directory_fd; /* is closed with it */
-	/* Then it follows no link, and to save memory only the last cgroup loaded can be visited.
+	/*
+	 * The daemon's reader follows no link. To save memory, it can visit only the cgroup that it
+	 * loaded last.
 	 */
 	bool is_daemon;
 	history_file_vec files;			/* as of the last listing */

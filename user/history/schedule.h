@@ -1,5 +1,7 @@
-/* Where one interval ends and the next begins: at multiples of its length by the wall clock, even
- * if that is stepped. */
+/*
+ * Where one interval ends and the next begins: at multiples of its length by the wall clock, even
+ * if that is stepped.
+ */
 #pragma once
 
 #include "history/catalog.h"

@@ -17,8 +17,10 @@ struct selection {
 struct selection selection_new(const struct history_query *query);
 void selection_free(struct selection *selection);
 
-/* A word that is some container's name is not taken for the start of an ID. So before asking what
- * is selected, pass in the owners of the range, until no selector is in doubt. */
+/*
+ * A word that is some container's name is not taken for the start of an ID. So before asking what
+ * is selected, pass in the owners of the range, until no selector is in doubt.
+ */
 bool selection_is_in_doubt(const struct selection *selection);
 void selection_learn(struct selection *selection, const struct owner *owner);
 

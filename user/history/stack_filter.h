@@ -4,7 +4,9 @@
 #include "base/string_pool.h"
 #include "profile/reshape.h"
 
-/* The frame_marks of a name with an ending such as "_[k]", or a negative errno that it has logged.
+/*
+ * Returns the bits of enum frame_mark for a name and its ending, such as "_[k]". Or logs why it
+ * fails, and returns a negative errno.
  */
 typedef int frame_marker(const void *context, const char *name, const char *ending);
 

@@ -36,8 +36,10 @@ struct store;
 /* The new thread inherits the caller's blocked signals. Logs why it fails. */
 int store_open(const struct store_settings *settings, struct store **ret);
 
-/* Until store_close() returns, it is told of each new file, in the store's thread. It must not
- * wait. */
+/*
+ * The observer is called for each new file, in the store's thread, until store_close() returns. It
+ * must not block.
+ */
 typedef void store_observer(void *context, struct interval_stamp stamp);
 void store_observe(struct store *store, store_observer *observer, void *context);
 

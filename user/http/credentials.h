@@ -1,4 +1,4 @@
-/* The headers that say who pushes. */
+/* The headers that say who is asking: the user's credentials, and those for a proxy. */
 #pragma once
 
 #include "base/vec.h"

@@ -1,4 +1,4 @@
-/* Why an attempt to push failed, where a later one may work. */
+/* Why a request failed, where a later one may work. */
 #pragma once
 
 #include <errno.h>

@@ -11,7 +11,9 @@
 /* Sets the header's times of creation and writing, from a regular file or, with -1, for a pipe. */
 void dates_init(struct header *header, int fd);
 
-/* Whether the bounds are close: it has the wall clock, or is not a later copy of what perf wrote.
+/*
+ * Whether the two bounds below are close together. They are if the recording has the wall clock, or
+ * if the file is the one that perf wrote, and no later copy.
  */
 bool dates_are_close(const struct header *header);
 

@@ -26,8 +26,8 @@ struct mapped_file {
 	uint64_t first_mapped_ns;
 	uint64_t code_id; /* 0 until it is needed */
 	bool has_build_id;
-	bool shares_path; /* with another file, from which perf may have taken the path's build ID
-			   */
+	/* With another file, from which perf may have taken the path's build ID. */
+	bool shares_path;
 };
 _Static_assert(sizeof(struct mapped_key) == 64, "no padding");
 
@@ -233,7 +233,7 @@ enum problem {
 	NR_PROBLEMS
 };
 
-/* Whether it was last written at a time that cannot be told from when it was mapped. */
+/* Whether the file was last written too near its mapping to tell which came first. */
 static bool may_be_overwritten(const struct mapped_files *files, const struct mapped_file *file)
 {
 	const struct header *header = files->header;

@@ -149,7 +149,10 @@ static void note_time(struct replay *replay, uint64_t time_ns)
 	replay->last_ns = MAX(replay->last_ns, time_ns);
 }
 
-/* Counting takes as long as there are tasks, so it waits until as much has been added again. */
+/*
+ * Counting goes through every task. So it is done only once as many tasks and mappings have been
+ * added as were held at the last count.
+ */
 static int keep_tasks_to_limit(struct replay *replay, size_t nr_added)
 {
 	size_t nr_mappings = 0;

@@ -192,7 +192,9 @@ static uint64_t caller_in_register(const struct stacks *stacks,
 	return cursor_u64(&regs);
 }
 
-/* A caller's frame lies inside its call. A caller that the chain has skipped is shown as unknown.
+/*
+ * A caller is looked up at its return address less one, which lies within its call. One that the
+ * chain has skipped is shown as unknown.
  */
 static enum stop follow_chain(struct stacks *stacks, const struct recorded_sample *sample,
 			      const struct perf_event_attr *attr, struct chain chain)

@@ -209,7 +209,10 @@ static const struct suspect *find_strongest(struct search *s, double least)
 	return best;
 }
 
-/* Not so for a function that many call, if it has changed below only this one of them. */
+/*
+ * Whether the callee has changed as a whole. One that many call has not, if its change is only
+ * below this caller.
+ */
 static bool speaks_for_itself(const struct search *s, const struct suspect *callee,
 			      const struct suspect *caller)
 {
@@ -292,7 +295,10 @@ static bool is_move(const struct search *s, double size)
 	return borne_out < 0.5;
 }
 
-/* The stacks of a move stay, or a function that was only renamed would hide all that it calls. */
+/*
+ * Takes the suspect's stacks out of the search. Those of a move stay in it, or a function that was
+ * only renamed would hide all that it calls.
+ */
 static struct change set_aside(struct search *s, const struct suspect *suspect)
 {
 	struct change change = { suspect->frame, weight_change(weight_in(s->rest, suspect)) };

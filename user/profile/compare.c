@@ -63,7 +63,9 @@ static size_t join_bare_name(const struct source_function *run, uint32_t *paths)
 
 	while (run[count - 1].shared_after)
 		count++;
-	/* With one whole path it is clear which file is meant. With more, none can be told apart.
+	/*
+	 * If only one of them has a whole path, the bare name means that file. If several have, all
+	 * become the bare name.
 	 */
 	for (size_t i = 0; i < count; i++)
 		paths[i] = run[count == 2].key.path;

@@ -188,7 +188,10 @@ static void note_scaling(const struct accounting *from, const struct accounting 
 			 from->type.period, factor, to->type.period);
 }
 
-/* A file with no rate takes away that of the sum, which may then need its decimals. */
+/*
+ * Adding a file with no rate leaves the sum with none. The sum takes the decimals of whichever has
+ * more.
+ */
 static int add_plain_counts(struct recording *sum, struct recording *more)
 {
 	if (!more->profile->samples)

@@ -31,7 +31,8 @@ struct recording {
 	char *subject;		 /* such as "container web"; or NULL */
 	const group_vec *groups; /* what the root frames stand for; NULL if unknown */
 	bool is_split; /* above the groups, one more frame names the file that a stack goes to */
-	/* NULL unless it is a difference. The profile then has both trees, and the counts of after.
+	/*
+	 * NULL unless it is a difference. The profile then has both trees, and the counts of after.
 	 */
 	struct baseline *baseline;
 	uint64_t filtered;	 /* samples that the accounting has, and a filter left out */

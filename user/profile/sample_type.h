@@ -20,8 +20,10 @@ struct sample_type {
 	char name[64]; /* of the event, such as "cpu-clock" */
 	enum sample_unit unit;
 	uint64_t period; /* so many of the unit for each count; 0 if that is unknown */
-	/* With a unit of time, the rate as it was asked for, of which the period is a rounding. It
-	 * is only there to be shown. */
+	/*
+	 * With a unit of time, the rate as it was asked for, of which the period is a rounding. It
+	 * is only there to be shown.
+	 */
 	double frequency_hz;
 	/* Where counts are not samples but amounts, as in a heap profile: of what, and in what. */
 	char amount_of[48];

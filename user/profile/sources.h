@@ -8,8 +8,10 @@ struct source_function {
 		uint32_t name; /* both are in the profile's names */
 		uint32_t path;
 	} key;
-	/* How many parts at the end of its path are those of the entry before it, and of the entry
-	 * after it. 0 if that is a function of another name. */
+	/*
+	 * How many parts at the end of its path are those of the entry before it, and of the entry
+	 * after it. 0 if that is a function of another name.
+	 */
 	uint32_t shared_before;
 	uint32_t shared_after;
 };

@@ -50,7 +50,10 @@ static void count_again(struct profile *profile, struct time_part part)
 	}
 }
 
-/* With no sampler named, no output claims that nothing was lost. The owners lend their labels. */
+/*
+ * A part's losses are not known. It names no sampler, so that no output claims that nothing was
+ * lost. Its owners keep their labels, without counts.
+ */
 static void account_for_part(struct recording *recording, struct time_part part)
 {
 	struct accounting whole = recording->accounting;

@@ -32,8 +32,8 @@ struct delivery {
 	struct push_queue *queue;
 	struct pace pace;
 	struct client client;
-	struct bookmark
-		bookmark; /* has the suspects as settled, so it is not saved while any is left */
+	/* It has the suspects as settled, so it is not saved while any is left. */
+	struct bookmark bookmark;
 	struct push_status status;
 	bool has_given_up; /* as the daemon ends; the rest is for the next one */
 

@@ -17,11 +17,13 @@ struct pusher;
 int pusher_start(const struct push_settings *settings, const char *directory, uint64_t interval_ms,
 		 struct pusher **ret);
 
-/* Any thread may call these. The first tells it of a file that has been written. */
+/* Any thread may call these. pusher_add() tells it of a file that has been written. */
 void pusher_add(struct pusher *pusher, struct interval_stamp stamp);
 struct push_status pusher_status(struct pusher *pusher);
 
-/* The first gives it a few seconds to send what waits. The second then says what is left, and frees
- * it. */
+/*
+ * pusher_begin_closing() gives it a few seconds to send what waits. pusher_close() waits for that,
+ * logs what is left, and frees it.
+ */
 void pusher_begin_closing(struct pusher *pusher);
 void pusher_close(struct pusher *pusher);

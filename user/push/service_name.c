@@ -129,7 +129,8 @@ static void cut_shortened_to_controller(char *prefix)
 	}
 }
 
-/* GitLab's runner-TOKEN-project-ID-concurrent-SLOT, and whatever follows, as a pod or a container.
+/*
+ * GitLab's runner-TOKEN-project-ID-concurrent-SLOT, and whatever follows, as a pod or a container.
  */
 static bool cut_to_gitlab_project(char *name)
 {
@@ -146,7 +147,8 @@ static void cut_to_workload(char *pod, const char *container, const char *host)
 
 	if (cut_ending(pod, host) || cut_to_gitlab_project(pod)) /* the first is a static pod */
 		return;
-	/* Airflow's ending has any letters, so only the name of its container tells it from a word.
+	/*
+	 * Airflow's ending has any letters, so only the name of its container tells it from a word.
 	 */
 	if (strcmp(container, "base") == 0 &&
 	    cut_word(pod, '-', DIGITS LETTERS, AIRFLOW_RANDOM_LENGTH, AIRFLOW_RANDOM_LENGTH))

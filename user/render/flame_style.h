@@ -1,4 +1,5 @@
-/* The kinds that flame graphs tell apart, and their colours. web/flame/palette.js mixes the same.
+/*
+ * The kinds that flame graphs tell apart, and their colours. web/flame/palette.js mixes the same.
  */
 #pragma once
 

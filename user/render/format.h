@@ -1,4 +1,5 @@
-/* The formats that a recording is written in. A new one needs an entry here, and a row in format.c.
+/*
+ * The formats that a recording is written in. A new one needs an entry here, and a row in format.c.
  */
 #pragma once
 

@@ -21,7 +21,9 @@ void html_write_part(const struct recording *recording, const char *index_name,
 void html_write_index(const struct recording *recording, const struct html_page *pages,
 		      size_t count, struct output *output);
 
-/* Opens a page with that style, and writes the recording's title and facts. It need have no index.
+/*
+ * Opens a page with that style, and writes the recording's title and facts. With an index_name,
+ * which may be NULL, it links to the index of --split.
  */
 void html_begin(const struct recording *recording, const char *style, const char *index_name,
 		struct output *output);

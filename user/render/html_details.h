@@ -1,4 +1,6 @@
-/* The page's second set of data: other ways to look at each frame, and the noise of a difference.
+/*
+ * What the flame graph's page needs beside the tree: each frame's language, file and library, and
+ * the noise of a difference.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * SIGCHLD belongs to the main thread, and older kernels have no pidfd, so the end of a child shows
- * as the end of its pipes, and it is then reaped by its PID. It keeps its place until that has
+ * as the end of its pipes, and it is then reaped by its PID. It counts as running until that has
  * worked, so that children stuck on a dead disk cannot pile up.
  */
 #include "server/child.h"
@@ -197,8 +197,8 @@ static int spawn(struct child *child)
 	return -error;
 }
 
-/* How many children may have a process. */
-static size_t count_places(const struct child_pool *pool)
+/* How many children may run at once. */
+static size_t count_turns(const struct child_pool *pool)
 {
 	size_t nr_paced = 0;
 
@@ -211,7 +211,7 @@ static void run_waiting(evutil_socket_t fd, short events, void *context)
 {
 	struct child_pool *pool = context;
 
-	for (size_t i = 0; i < MIN(pool->children.count, count_places(pool)); i++) {
+	for (size_t i = 0; i < MIN(pool->children.count, count_turns(pool)); i++) {
 		struct child *child = pool->children.items[i];
 		int err = child->pid ? 0 : spawn(child);
 
@@ -229,7 +229,7 @@ int child_start(struct child_pool *pool, const char *const *arguments, const cha
 	const struct child_limits *limits = &pool->limits;
 	struct child *child;
 
-	if (pool->children.count >= count_places(pool) + limits->max_waiting)
+	if (pool->children.count >= count_turns(pool) + limits->max_waiting)
 		return -EBUSY;
 	child = mem_zalloc(sizeof(*child));
 	child->pool = pool;

@@ -1,6 +1,6 @@
 /*
- * A connection carries one request, and has a deadline that no trickle of bytes puts off. When all
- * places are taken, a newcomer displaces the oldest that is not held, so that idle clients cannot
+ * A connection carries one request, and has a deadline that no trickle of bytes puts off. At the
+ * limit, a newcomer displaces the oldest that is not held, so that idle clients cannot
  * shut out /healthz.
  *
  * libevent does not announce a connection. It does ask for a bufferevent, and then makes the

@@ -1,5 +1,7 @@
-/* /metrics and /healthz. The daemon's loop publishes its figures, and the server's thread reads
- * them. */
+/*
+ * /metrics and /healthz. The daemon's loop publishes its figures, and the server's thread reads
+ * them.
+ */
 #pragma once
 
 #include <pthread.h>

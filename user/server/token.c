@@ -133,8 +133,10 @@ static void set_cookie(const struct token *token, struct evhttp_request *request
 {
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 	scoped(free_p) char *prefix = cookie_prefix(request);
-	/* Strict would turn away a link that is followed from a ticket, and no route changes
-	 * anything. */
+	/*
+	 * SameSite=Strict would turn away a link that is followed from a ticket. Lax is safe, as no
+	 * route changes anything.
+	 */
 	scoped(free_p) char *cookie =
 		mem_format("%s%s; HttpOnly; SameSite=Lax", prefix, token->text);
 

@@ -16,7 +16,9 @@ struct inventory_entry {
 };
 typedef VEC(struct inventory_entry) inventory_vec;
 
-/* Every container, and every other cgroup that has a process, busiest first. Takes
- * INVENTORY_INTERVAL_MS. */
+/*
+ * Every container, and every other cgroup that has a process, busiest first. Takes
+ * INVENTORY_INTERVAL_MS.
+ */
 inventory_vec inventory_take(const struct host *host);
 void inventory_free(inventory_vec *inventory);

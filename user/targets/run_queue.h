@@ -1,4 +1,5 @@
-/* How long a target's threads stand in the run queue, estimated from a few looks at a few of them.
+/*
+ * How long a target's threads stand in the run queue, estimated from a few looks at a few of them.
  */
 #pragma once
 

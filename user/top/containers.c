@@ -91,7 +91,8 @@ static void throttle_container(struct table *table, const char *name,
 		note_limit(table->rows.items, cgroup);
 }
 
-/* A pod's limit holds back each of its containers. One that got no sample at all still has a row.
+/*
+ * A pod's limit holds back each of its containers. One that got no sample at all still has a row.
  */
 static void add_throttling(struct table *table, const struct accounting *newest,
 			   const struct throttled_cgroup *cgroup)

@@ -26,8 +26,8 @@ struct walk {
 	/* The stack at hand. */
 	uint32_t end;
 	enum thread_state state;
-	u32_vec nodes; /* the innermost first, without root frames and marks, but for [incomplete]
-			*/
+	/* The innermost first, without root frames and marks, but for [incomplete]. */
+	u32_vec nodes;
 };
 
 static struct walk walk_new(const struct profile *profile)

@@ -19,14 +19,14 @@ enum role {
 };
 
 struct function_row {
-	char *text; /* as in a report, and what tells it from others from one interval to the next
-		     */
+	/* As in a report. It also identifies the row from one interval to the next. */
+	char *text;
 	char *library;
 	enum role role;
 	unsigned int code_kind; /* see profile/facet.h */
 	uint64_t self;
-	uint64_t
-		total; /* a stack counts once. Of a caller or callee: only stacks with that call. */
+	/* A stack counts once. Of a caller or callee: only stacks with that call. */
+	uint64_t total;
 	enum thread_state state; /* the most common in those */
 };
 typedef VEC(struct function_row) function_row_vec;
@@ -49,7 +49,8 @@ void functions_search(struct functions *functions, const char *search, bool has_
 
 void functions_free(struct functions *functions);
 
-/* Keeps the stacks through the function `opened`; or if that is NULL, through any that is listed.
+/*
+ * Keeps the stacks through the function `opened`; or if that is NULL, through any that is listed.
  */
 void functions_filter(const struct functions *functions, const char *opened,
 		      struct recording *recording);

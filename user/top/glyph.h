@@ -1,4 +1,5 @@
-/* How a character from a target is shown on a terminal. No locale is read, as a host may have none.
+/*
+ * How a character from a target is shown on a terminal. No locale is read, as a host may have none.
  */
 #pragma once
 

@@ -36,8 +36,10 @@ void keeper_take_terminal(void)
 	shared->ours = shared->found;
 	shared->ours.c_lflag &= ~(ICANON | ECHO | IEXTEN);
 	shared->ours.c_iflag &= ~IXON; /* after Ctrl-S a write would block, and samples be lost */
-	/* With 0, a shell that reads before the keeper has acted would see an end of file, and
-	 * exit. */
+	/*
+	 * With a VMIN of 0, a shell that reads before the keeper has restored the terminal would
+	 * see an end of file, and exit.
+	 */
 	shared->ours.c_cc[VMIN] = 1;
 	shared->ours.c_cc[VTIME] = 0;
 	shared->has_terminal = true;

@@ -10,7 +10,8 @@
 
 #include "top/transcript.h"
 
-/* Call it before any thread starts. Returns a descriptor that is readable when stderr was written.
+/*
+ * Call it before any thread starts. Returns a descriptor that is readable when stderr was written.
  */
 int keeper_start(void);
 

@@ -1,5 +1,7 @@
-/* From the bytes that a terminal sends to keys. All terminals of today send those of the VT220 or
- * xterm. */
+/*
+ * From the bytes that a terminal sends to keys. All terminals of today send those of the VT220 or
+ * xterm.
+ */
 #pragma once
 
 #include <stdbool.h>

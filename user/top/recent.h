@@ -49,7 +49,8 @@ void recent_add(struct recent *recent, struct recording cpu, struct recording wa
 /* Leaves it empty. */
 void recent_free(struct recent *recent);
 
-/* How many of the newest intervals the choice covers: fewer than it asks for, if there are no more.
+/*
+ * How many of the newest intervals the choice covers: fewer than it asks for, if there are no more.
  */
 size_t recent_covered(const struct recent *recent, const struct recent_choice *choice);
 

@@ -131,7 +131,8 @@ static void draw_functions(struct canvas *canvas, struct view *view, size_t heig
 	struct scroll *scroll = &view->scrolls[PANE_FUNCTIONS];
 	const function_row_vec *rows = &view->functions.rows;
 
-	/* The open function has its callers above and its callees below, so it goes in the middle.
+	/*
+	 * The open function has its callers above and its callees below, so it goes in the middle.
 	 */
 	if (view->trail.count && rows->items[scroll->position].role == ROLE_FUNCTION)
 		scroll->first = scroll->position - MIN(scroll->position, (height - 1) / 2);

@@ -1,4 +1,5 @@
-/* A view on a terminal: its keys, its notices, the output of a command, and saving what is shown.
+/*
+ * A view on a terminal: its keys, its notices, the output of a command, and saving what is shown.
  */
 #pragma once
 

@@ -135,7 +135,7 @@ static void read_headers(struct fetch_settings *fetch)
 	}
 }
 
-/* Workers are started with no environment. */
+/* Copies the variables that a download needs, since workers are started with none. */
 static int copy_environment(struct fetch_settings *fetch)
 {
 	static const char *const names[] = { "https_proxy",  "HTTPS_PROXY",  "http_proxy",

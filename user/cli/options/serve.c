@@ -9,7 +9,8 @@
 #include "workers/worker.h"
 
 #define MIN_QUERY_BYTES (16 << 20)
-/* The flame graph of a busy week takes most of a minute of CPU, and the unit's quota doubles that.
+/*
+ * The flame graph of a busy week takes most of a minute of CPU, and the unit's quota doubles that.
  */
 #define USUAL_QUERY_MS (180 * MS_PER_S)
 

@@ -1,4 +1,4 @@
-/* The options that say what to profile or count, and for how long. */
+/* The options that say what to profile or count. */
 #pragma once
 
 #include "cli/options/arguments.h"
@@ -25,7 +25,7 @@ struct target_options {
 
 struct option_table target_options_table(struct target_options *options);
 
-/* --tid, for the commands that sample. Call the second after parsing; it logs a mistake. */
+/* --tid, for the commands that sample. Call the check after parsing; it logs a mistake. */
 struct option_table target_options_thread_table(struct target_options *options);
 int target_options_check_thread(const struct target_options *options);
 

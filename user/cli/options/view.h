@@ -38,7 +38,8 @@ int view_options_take_percent(const char *spelled, const char *value, double mos
 void view_options_compare(const struct view_options *options, struct recording *after,
 			  struct recording *before);
 
-/* Filters and reshapes the recording. For a difference, call it after comparing. Logs why it fails.
+/*
+ * Filters and reshapes the recording. For a difference, call it after comparing. Logs why it fails.
  */
 int view_options_apply(const struct view_options *options, struct recording *recording);
 

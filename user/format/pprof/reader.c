@@ -1,4 +1,5 @@
-/* The messages may come in any order, and refer to one another, so there is a pass for each kind.
+/*
+ * The messages may come in any order, and refer to one another, so there is a pass for each kind.
  */
 #include "format/pprof/reader.h"
 

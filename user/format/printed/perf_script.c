@@ -219,7 +219,8 @@ static int read_line(void *context, char *text, char *end)
 		return 0;
 	if (read_source(r, text))
 		return 0;
-	/* A command such as dd is a hexadecimal number too, and an editor may have replaced tabs.
+	/*
+	 * A command such as dd is a hexadecimal number too, and an editor may have replaced tabs.
 	 */
 	frame = printed_address(text + strspn(text, " \t"), &address);
 	is_header = !is_tabbed && (perf_line_is_sure(text) ||

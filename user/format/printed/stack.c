@@ -259,8 +259,10 @@ uint32_t printed_stack_node(const struct printed_stack *stack, struct profile *p
 				      stack->is_too_deep ? FRAME_INCOMPLETE : FRAME_UNKNOWN));
 	for (size_t i = stack->frames.count; i--;) {
 		const struct printed_frame *frame = &stack->frames.items[i];
-		/* perf also calls a function inlined if DWARF has another name for it than its
-		 * symbol. */
+		/*
+		 * perf also calls a function inlined if DWARF has another name for it than its
+		 * symbol.
+		 */
 		bool is_inlined = frame->is_inlined && caller && caller->address == frame->address;
 		struct frame_info info = { printed_name(stack, frame),
 					   frame->source ? stack->text.items + frame->source - 1

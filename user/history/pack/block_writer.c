@@ -8,7 +8,7 @@
 #include "format/stack_reader.h"
 #include "history/pack/section.h"
 
-/* The tree's node and branch, and its entry in each array of struct layout. */
+/* What a node costs: the tree's node and branch, and its entry in each array of struct layout. */
 #define BYTES_FOR_NODE 44
 #define BYTES_FOR_NAME 64
 

@@ -9,7 +9,8 @@
 
 struct merge_target {
 	struct stack_reader *reader; /* and its profile */
-	/* The pack remembers what it has found in the profile under this. Never 0, nor used again.
+	/*
+	 * Names the profile, for the pack's memos of nodes in it. Not 0, and new for each profile.
 	 */
 	uint64_t id;
 	/* The node that stands for the two root frames. It must depend only on the owner. */

@@ -27,8 +27,10 @@ struct pack_row {
 void pack_writer_init(struct pack_writer *writer);
 void pack_writer_free(struct pack_writer *writer);
 
-/* One that has been finished with the writer's names. `owner` is the labels, with tabs between. Its
- * number is nr_blocks before. */
+/*
+ * The block must have been finished with this writer's names. `owner` is its labels, with tabs
+ * between. Rows refer to it by the value that nr_blocks has before the call.
+ */
 void pack_writer_add_block(struct pack_writer *writer, const struct block_writer *block,
 			   const char *owner);
 
