@@ -13,8 +13,8 @@ enum push_outcome {
 };
 
 struct push_status {
-	uint64_t
-		intervals[NR_PUSH_OUTCOMES]; /* by the last in that list of their parts' outcomes */
+	/* By the last in that list of their parts' outcomes. */
+	uint64_t intervals[NR_PUSH_OUTCOMES];
 	uint64_t samples[NR_PUSH_OUTCOMES];
 	uint64_t nr_profiles_sent;
 	uint64_t nr_profiles_rejected;

@@ -10,6 +10,7 @@
 #include "render/speedscope.h"
 
 #include "base/text.h"
+#include "base/text_append.h"
 #include "profile/time_part.h"
 #include "render/flame_tree.h"
 #include "render/web.h"
@@ -177,16 +178,13 @@ static entry_vec list_by_time(const struct writer *w)
 /* Its root frames, the innermost first, since that tells most. The caller frees it. */
 static char *name_lane(const struct writer *w, const struct flame_box *lane, const char *subject)
 {
-	char *name = NULL;
+	char_vec name = { 0 };
 
-	for (; lane->depth; lane = parent_of(w, lane)) {
-		scoped(free_p) char *inner = name;
-
-		name = mem_format("%s%s%s", inner ?: "", inner ? " in " : "",
-				  profile_frame_name(w->recording->profile,
-						     w->tree.frames.items[lane->rank]));
-	}
-	return name ?: mem_strdup(subject);
+	for (; lane->depth; lane = parent_of(w, lane))
+		text_append(&name, "%s%s", name.count ? " in " : "",
+			    profile_frame_name(w->recording->profile,
+					       w->tree.frames.items[lane->rank]));
+	return name.count ? text_take(&name) : mem_strdup(subject);
 }
 
 static void write_with_times(struct writer *w, const char *subject)

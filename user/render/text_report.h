@@ -26,8 +26,8 @@ struct text_options {
 	bool all_changes;   /* of a difference, and not only those that explain it */
 	bool is_on_screen;  /* and so cut to a screenful; a script gets every row */
 	bool is_of_history; /* which needs other advice than files do */
-	const function_weight_vec
-		*rows; /* or NULL; for a profile that is abridged, the true ones */
+	/* Or NULL; for a profile that is abridged, the true ones. */
+	const function_weight_vec *rows;
 };
 
 void text_report_write(const struct recording *recording, const struct text_options *options,

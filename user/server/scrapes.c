@@ -45,8 +45,8 @@ struct scrapes {
 	int arrival_fd;
 	int done_fd;
 	struct event *done_event;
-	pthread_mutex_t
-		lock; /* for the list, and those on it. Never held while the sampler runs. */
+	/* For the list, and those on it. Never held while the sampler runs. */
+	pthread_mutex_t lock;
 	VEC(struct scrape *) list;
 };
 

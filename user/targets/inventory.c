@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/string_pool.h"
 #include "base/text.h"
+#include "base/text_append.h"
 #include "workers/resolver.h"
 #include "workload/cgroup.h"
 
@@ -141,14 +142,9 @@ static void add_to_row(struct census *census, const struct member *member)
 	scoped(vec_free) char_vec key = { 0 };
 	uint32_t index;
 
-	vec_for_each(each, &member->placement) {
-		scoped(free_p) char *text =
-			mem_format("%u:%llu ", each->hierarchy, (unsigned long long)each->id);
-
-		vec_append(&key, text, strlen(text));
-	}
-	vec_push(&key, '\0');
-	index = string_pool_add(&census->placements, key.items);
+	vec_for_each(each, &member->placement)
+		text_append(&key, "%u:%llu ", each->hierarchy, (unsigned long long)each->id);
+	index = string_pool_add(&census->placements, key.items ?: "");
 	if (index == census->row_of_placement.count)
 		vec_push(&census->row_of_placement, add_row(census, &member->placement));
 	vec_push(&census->rows.items[census->row_of_placement.items[index]].pids, member->pid);

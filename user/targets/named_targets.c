@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/string_pool.h"
 #include "base/text.h"
+#include "base/text_append.h"
 #include "workers/resolver.h"
 
 #define MAX_LISTED 8
@@ -32,8 +33,7 @@ struct survey {
 	u32_vec container_of_path; /* an index, plus one; 0 unless the path is a container's own */
 	VEC(struct candidate) candidates;
 	uint64_t newest_id;
-	uint64_t oldest_unnamed_id; /* from here on, cgroups count as new, as a name may yet appear
-				     */
+	uint64_t oldest_unnamed_id; /* from here on, cgroups count as new: a name may yet appear */
 };
 
 static void survey_free(struct survey *survey)
@@ -162,9 +162,7 @@ static void add_distinct(struct string_pool *names, const struct survey *survey,
 
 static void append_name(char_vec *list, const char *name)
 {
-	list->count -= list->count != 0;
-	vec_append(list, ", ", list->count ? 2 : 0);
-	vec_append(list, name, strlen(name) + 1);
+	text_append(list, "%s%s", list->count ? ", " : "", name);
 }
 
 /* What was typed may be only the last part of a name, or lack its ending. */
