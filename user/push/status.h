@@ -13,7 +13,7 @@ enum push_outcome {
 };
 
 struct push_status {
-	/* By the last in that list of their parts' outcomes. */
+	/* An interval counts by its parts' worst outcome, which is the last in the enum. */
 	uint64_t intervals[NR_PUSH_OUTCOMES];
 	uint64_t samples[NR_PUSH_OUTCOMES];
 	uint64_t nr_profiles_sent;

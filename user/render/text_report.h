@@ -26,7 +26,7 @@ struct text_options {
 	bool all_changes;   /* of a difference, and not only those that explain it */
 	bool is_on_screen;  /* and so cut to a screenful; a script gets every row */
 	bool is_of_history; /* which needs other advice than files do */
-	/* Or NULL; for a profile that is abridged, the true ones. */
+	/* The exact rows of the table, where the profile is abridged; or else NULL. */
 	const function_weight_vec *rows;
 };
 
