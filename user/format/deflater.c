@@ -4,7 +4,14 @@
 
 #define PIECE_BYTES 16384
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16) /* zlib's way to ask for gzip's header */
-#define MEMORY_LEVEL 8			  /* zlib's default */
+
+/* Less memory means a smaller hash table, which is cleared for each stream. */
+static const struct {
+	int level, memory_level;
+} efforts[] = {
+	[DEFLATE_USUAL] = { Z_DEFAULT_COMPRESSION, 8 },
+	[DEFLATE_FAST] = { 3, 6 },
+};
 
 struct deflater {
 	z_stream stream;
@@ -17,15 +24,16 @@ static void *allocate(void *context, unsigned int count, unsigned int size)
 	return mem_resize(NULL, count, size);
 }
 
-struct deflater *deflater_new(enum deflate_wrapper wrapper, output_sink *sink, void *context)
+struct deflater *deflater_new(enum deflate_wrapper wrapper, enum deflate_effort effort,
+			      output_sink *sink, void *context)
 {
 	struct deflater *deflater = mem_zalloc(sizeof(*deflater));
 
 	*deflater = (struct deflater){ { .zalloc = allocate }, sink, context };
 	/* It can only fail for memory, and then the allocator ends the process. */
-	deflateInit2(&deflater->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
-		     wrapper == DEFLATE_GZIP ? GZIP_WINDOW_BITS : MAX_WBITS, MEMORY_LEVEL,
-		     Z_DEFAULT_STRATEGY);
+	deflateInit2(&deflater->stream, efforts[effort].level, Z_DEFLATED,
+		     wrapper == DEFLATE_GZIP ? GZIP_WINDOW_BITS : MAX_WBITS,
+		     efforts[effort].memory_level, Z_DEFAULT_STRATEGY);
 	return deflater;
 }
 

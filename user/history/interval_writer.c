@@ -153,8 +153,9 @@ static void compress_owners(const struct recording *recording, bool with_files,
 			    struct interval_seconds *seconds, byte_vec *members, char_vec *index)
 {
 	const struct profile *profile = recording->profile;
+	/* This is paid for each minute, and packing wins the room back once it is needed. */
 	scoped(deflater_free_p) struct deflater *gzip =
-		deflater_new(DEFLATE_GZIP, output_append, members);
+		deflater_new(DEFLATE_GZIP, DEFLATE_FAST, output_append, members);
 	scoped(free_p) bool *is_met = with_files ? mem_zalloc(profile->nodes.count) : NULL;
 	struct line_notes notes = { .is_met = is_met, .seconds = seconds };
 	scoped(folded_writer_free) struct folded_writer writer;
@@ -188,7 +189,7 @@ static void compress_owners(const struct recording *recording, bool with_files,
 static void pack_index(const char_vec *index, byte_vec *packed)
 {
 	scoped(deflater_free_p) struct deflater *zlib =
-		deflater_new(DEFLATE_ZLIB, output_append, packed);
+		deflater_new(DEFLATE_ZLIB, DEFLATE_FAST, output_append, packed);
 
 	deflater_write(zlib, index->items, index->count);
 	deflater_finish(zlib);
