@@ -357,7 +357,8 @@ byte_vec otlp_request(const struct recording *recording, const struct otlp_origi
 {
 	scoped(vec_free) byte_vec plain = plain_request(recording, origin);
 	byte_vec compressed = { 0 };
-	struct deflater *gzip = deflater_new(DEFLATE_GZIP, output_append, &compressed);
+	struct deflater *gzip =
+		deflater_new(DEFLATE_GZIP, DEFLATE_USUAL, output_append, &compressed);
 
 	deflater_write(gzip, plain.items, plain.count);
 	deflater_finish(gzip);

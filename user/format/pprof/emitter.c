@@ -36,7 +36,8 @@ uint32_t pprof_emit_string(struct pprof_emitter *out, const char *text)
 
 void pprof_emitter_init(struct pprof_emitter *out, struct output *output)
 {
-	*out = (struct pprof_emitter){ .gzip = deflater_new(DEFLATE_GZIP, pass_on, output) };
+	*out = (struct pprof_emitter){ .gzip = deflater_new(DEFLATE_GZIP, DEFLATE_USUAL, pass_on,
+							    output) };
 	string_pool_init(&out->strings);
 	pprof_emit_string(out, "");
 }
