@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
 #include "../unit/host_table.h"
-#include "code/packed_table.h"
+#include "code/compressed_table.h"
 #include "unwind_step.h"
 
 void fuzz_fail(const char *file, int line, const char *condition)
@@ -48,20 +48,29 @@ static void check_piece(const struct code_map *map, const struct code_piece *pie
 }
 
 /* At a few places, as a search takes long. */
-static void check_packed(const u32_vec *table)
+static void check_compressed(const u32_vec *table)
 {
 	const struct unwind_table_header *header = (const void *)table->items;
-	scoped(vec_free) byte_vec packed =
-		packed_table_from(cursor_new(table->items, table->count * sizeof(*table->items)));
+	scoped(vec_free) byte_vec compressed = compressed_table_from(
+		cursor_new(table->items, table->count * sizeof(*table->items)));
 
 	for (uint64_t i = 0; i <= 16; i++) {
 		uint64_t file_off = (16ULL * header->first_page + i * header->nr_pages)
 				    << (UNWIND_PAGE_SHIFT - 4);
-		struct unwind_rule found = packed_table_find_rule(cursor_over(&packed), file_off);
+		struct unwind_rule found =
+			compressed_table_find_rule(cursor_over(&compressed), file_off);
 		struct unwind_rule original = host_table_find(table, file_off);
 
 		require(memcmp(&found, &original, sizeof(found)) == 0);
 	}
+}
+
+void fuzz_require_same_rule(const u32_vec *table, const u32_vec *other, uint64_t file_off)
+{
+	struct unwind_rule one = host_table_find(table, file_off),
+			   two = host_table_find(other, file_off);
+
+	require(memcmp(&one, &two, sizeof(one)) == 0);
 }
 
 void fuzz_check_table(const struct code_map *map)
@@ -83,5 +92,5 @@ void fuzz_check_table(const struct code_map *map)
 		checked_to = file_off + piece->end - piece->start;
 	}
 	require(host_table_find(&table, checked_to).kind == UNWIND_NONE);
-	check_packed(&table);
+	check_compressed(&table);
 }

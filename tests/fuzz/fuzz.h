@@ -12,3 +12,5 @@ __attribute__((noreturn)) void fuzz_fail(const char *file, int line, const char 
 
 /* Builds the map's table, requires it to give the map's own rules, and takes a step by each. */
 void fuzz_check_table(const struct code_map *map);
+
+void fuzz_require_same_rule(const u32_vec *table, const u32_vec *other, uint64_t file_off);

@@ -1,5 +1,6 @@
 /* One bare section: call frame entries, machine code or a name table. The last byte says which. */
 #include "base/blob.h"
+#include "code/table_patch.h"
 #include "elf/x86_decode.h"
 #include "fuzz.h"
 #include "symbols/name_table.h"
@@ -46,6 +47,34 @@ static void check_lengths(struct cursor code)
 	}
 }
 
+static struct cursor words_of(const u32_vec *table)
+{
+	return cursor_new(table->items, table->count * sizeof(*table->items));
+}
+
+/* All the code is underived at first, so the patched table must have the derived rules. */
+static void derive_parts(struct elf_file *elf, struct cursor code)
+{
+	const struct code_parts parts = { 2, { 0, 1 } };
+	scoped(code_map_free) struct code_map blank, map;
+	scoped(vec_free) u32_vec partial = { 0 }, derived = { 0 }, patched = { 0 }, any = { 0 };
+
+	code_map_init(&blank, elf, true);
+	code_map_leave_underived(&blank, VADDR);
+	partial = code_map_to_table(&blank);
+	code_map_init(&map, elf, true);
+	code_parts_derive(&map, &parts);
+	fuzz_check_table(&map);
+	derived = code_map_to_table(&map);
+	patched = table_patch(words_of(&partial), words_of(&derived), &parts);
+	for (size_t file_off = 0; file_off < MIN(code.size, 2 << CODE_PART_SHIFT); file_off++)
+		fuzz_require_same_rule(&patched, &derived, file_off);
+
+	vec_free(&patched);
+	vec_append(&any, code.data, code.size / sizeof(*any.items));
+	patched = table_patch(words_of(&any), words_of(&any), &parts);
+}
+
 static void follow_code(struct cursor code, const char *name, bool has_entry, bool is_arm64)
 {
 	scoped(elf_file_free_p) struct elf_file *elf = wrap(code, name, 8);
@@ -63,6 +92,8 @@ static void follow_code(struct cursor code, const char *name, bool has_entry, bo
 	elf->is_arm64 = is_arm64;
 	(is_arm64 ? arm64_flow_add : x86_flow_add)(&map, &symbols);
 	fuzz_check_table(&map);
+	if (!is_arm64)
+		derive_parts(elf, code);
 }
 
 static void find_names(struct cursor bytes)

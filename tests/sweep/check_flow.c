@@ -9,6 +9,7 @@
 #include "inspect.h"
 #include "table.h"
 #include "unwind/code_gaps.h"
+#include "unwind/code_parts.h"
 #include "unwind/x86_flow.h"
 
 enum verdict {
@@ -27,7 +28,9 @@ struct comparison {
 	u32_vec derived;
 	uint32_t restored; /* the registers that were reloaded since the last jump */
 	bool is_misdescribed;
+	uint32_t part; /* that `derived` is of, plus one; 0 if it is of the whole file */
 	size_t counts[NR_VERDICTS];
+	size_t call_counts[NR_VERDICTS];
 };
 
 /*
@@ -94,10 +97,27 @@ static enum verdict judge(const struct comparison *c, const struct unwind_rule *
 	return RIGHT;
 }
 
+static struct unwind_rule find_derived(struct comparison *c, uint64_t vaddr)
+{
+	const struct elf_segment *segment = elf_segment_at(c->elf, vaddr, PF_X);
+	uint32_t part = code_part_of(vaddr - segment->vaddr + segment->file_off);
+
+	if (c->part && c->part != part + 1) {
+		scoped(code_map_free) struct code_map map;
+
+		code_map_init(&map, c->elf, true);
+		code_parts_derive(&map, &(struct code_parts){ 1, { part } });
+		vec_free(&c->derived);
+		c->derived = code_map_to_table(&map);
+		c->part = part + 1;
+	}
+	return table_find(&c->derived, c->elf, vaddr);
+}
+
 static void compare_at(struct comparison *c, uint64_t vaddr, const struct x86_instruction *in)
 {
 	struct unwind_rule theirs = table_find(&c->compiled, c->elf, vaddr);
-	struct unwind_rule ours = table_find(&c->derived, c->elf, vaddr);
+	struct unwind_rule ours = find_derived(c, vaddr);
 	enum verdict verdict = judge(c, &ours, &theirs, vaddr);
 
 	/* Padding that never runs has the rule of whatever precedes it. */
@@ -106,6 +126,7 @@ static void compare_at(struct comparison *c, uint64_t vaddr, const struct x86_in
 	if (c->is_misdescribed && verdict != UNCOVERED)
 		verdict = NOT_COMPARED;
 	c->counts[verdict]++;
+	c->call_counts[verdict] += in->effect == X86_CALL;
 	if (verdict > RIGHT)
 		show_example("%" PRIx64 ": %d compiled %s; derived %s", vaddr, verdict,
 			     rule_to_text(&theirs).text, rule_to_text(&ours).text);
@@ -170,14 +191,18 @@ void check_flow(struct elf_file *given, char **arguments)
 	scoped(code_map_free) struct code_map compiled, derived;
 	scoped(symbols_free) struct symbols symbols = { 0 };
 	struct comparison c = { .elf = elf, .compiled = table_from_cfi(&compiled, elf) };
-	uint64_t end;
+	uint64_t end = UINT64_MAX;
 
 	if (strcmp(arguments[0], "symbols") == 0)
 		elf_symbols_add(&symbols, elf);
 	code_map_init(&derived, elf, true);
-	end = end_of_reading(&derived);
-	x86_flow_add(&derived, &symbols);
-	c.derived = code_map_to_table(&derived);
+	if (strcmp(arguments[0], "parts") == 0) {
+		c.part = UINT32_MAX;
+	} else {
+		end = end_of_reading(&derived);
+		x86_flow_add(&derived, &symbols);
+		c.derived = code_map_to_table(&derived);
+	}
 
 	vec_for_each(piece, &compiled.pieces)
 		if (piece->end <= end && elf->word_size == 8)
@@ -185,6 +210,8 @@ void check_flow(struct elf_file *given, char **arguments)
 	printf("uncovered %zu\nnot_compared %zu\nright %zu\nwrong_cfa %zu\nwrong_fp %zu\nwrong_bx %zu\n",
 	       c.counts[UNCOVERED], c.counts[NOT_COMPARED], c.counts[RIGHT], c.counts[WRONG_CFA],
 	       c.counts[WRONG_FP], c.counts[WRONG_BX]);
+	printf("calls_uncovered %zu\ncalls_right %zu\ncalls_wrong %zu\n", c.call_counts[UNCOVERED],
+	       c.call_counts[RIGHT], c.call_counts[WRONG_CFA] + c.call_counts[WRONG_FP]);
 	vec_free(&c.compiled);
 	vec_free(&c.derived);
 }

@@ -10,7 +10,7 @@
 /* INTERPRETED RAW: the files that readelf --debug-dump=frames-interp and =frames write. */
 void check_rules(struct elf_file *elf, char **arguments);
 
-/* "symbols" or "stripped": what x86_flow_add() is told. */
+/* "symbols" or "stripped": what x86_flow_add() is told. Or "parts", for code_parts_derive(). */
 void check_flow(struct elf_file *elf, char **arguments);
 
 /* LISTING: the file that objdump --disassemble --insn-width=15 writes. */

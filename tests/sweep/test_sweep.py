@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from lib.build import AGENT
+from lib.stock import installed
 from sweep.checks import Tally, check_flow, check_lengths, check_rules
 from sweep.files import LIBC, LIBRARIES, cc1, every_program
 from sweep.names import check_names
@@ -67,6 +68,21 @@ def test_rules_are_readelfs(path):
 @flow_modes
 def test_derived_rules_are_the_compilers(path, mode):
     expect_right_flow(check_flow(path, mode))
+
+
+@pytest.mark.full
+@few
+def test_rules_derived_in_parts_are_the_compilers(path):
+    expect_right_flow(check_flow(path, "parts"))
+
+
+@pytest.mark.full
+def test_parts_with_frame_pointers_have_a_rule_at_nearly_every_call():
+    """A stack of 50 frames needs them all."""
+    tally = check_flow(*installed("node"), "parts")
+    expect_right_flow(tally)
+    assert tally.counts["calls_uncovered"] < 0.01 * tally.counts["calls_right"], str(tally)
+    assert tally.counts["calls_wrong"] < 1e-5 * tally.counts["calls_right"], explain(tally)
 
 
 @pytest.mark.parametrize("path", [LIBC, LIBCRYPTO], ids=["libc", "libcrypto"])

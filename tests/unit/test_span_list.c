@@ -6,7 +6,8 @@
 /* Span i covers the 10 bytes from 100 + 16 * i. */
 static byte_vec build(bool compresses)
 {
-	struct span_writer writer = { .compresses = compresses };
+	struct span_writer writer = { .compressed_piece_bytes =
+					      compresses ? SPAN_MAX_PIECE_BYTES : 0 };
 	byte_vec list = { 0 };
 	char name[64];
 
@@ -47,7 +48,7 @@ TEST(compressed_spans_are_smaller_and_found_in_any_order)
 
 TEST(longest_value_that_does_not_compress_is_kept_whole)
 {
-	struct span_writer writer = { .compresses = true };
+	struct span_writer writer = { .compressed_piece_bytes = SPAN_MAX_PIECE_BYTES };
 	scoped(vec_free) byte_vec list = { 0 }, noise = { 0 };
 	scoped(span_reader_free) struct span_reader reader = { 0 };
 	struct found_span span;

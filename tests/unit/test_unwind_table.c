@@ -1,4 +1,4 @@
-#include "code/packed_table.h"
+#include "code/compressed_table.h"
 #include "host_table.h"
 #include "unit.h"
 #include "unwind/code_map.h"
@@ -37,19 +37,20 @@ static void add_piece(struct model *m, int start, int size, int row_bytes, bool 
 }
 
 /* A search takes long, so a large table is searched only at every so many bytes. */
-static void check_packed(const u32_vec *table)
+static void check_compressed(const u32_vec *table)
 {
-	scoped(vec_free) byte_vec packed =
-		packed_table_from(cursor_new(table->items, table->count * sizeof(*table->items)));
+	scoped(vec_free) byte_vec compressed = compressed_table_from(
+		cursor_new(table->items, table->count * sizeof(*table->items)));
 
 	for (size_t at = 0; at < FILE_BYTES + 0x2000; at += 1 + table->count / 16) {
-		struct unwind_rule found = packed_table_find_rule(cursor_over(&packed), at);
+		struct unwind_rule found = compressed_table_find_rule(cursor_over(&compressed), at);
 		struct unwind_rule original = host_table_find(table, at);
 
 		assert_memory_equal(&found, &original, sizeof(found));
 	}
-	assert_int_equal(packed_table_find_rule(cursor_over(&packed), (1ULL << 32) + 0x2010).kind,
-			 UNWIND_NONE);
+	assert_int_equal(
+		compressed_table_find_rule(cursor_over(&compressed), (1ULL << 32) + 0x2010).kind,
+		UNWIND_NONE);
 }
 
 static void check_and_free(struct model *m)
@@ -63,24 +64,26 @@ static void check_and_free(struct model *m)
 			fail_msg("wrong rule at %#x", at);
 	assert_int_equal(host_table_find(&table, (1ULL << 32) + 0x2000).kind, UNWIND_NONE);
 	assert_int_equal(host_table_find(&table, UINT64_MAX).kind, UNWIND_NONE);
-	check_packed(&table);
+	check_compressed(&table);
 	code_map_free(&m->map);
 	vec_free(&m->elf.segments);
 	free(m);
 }
 
-TEST(malformed_table_is_packed_within_its_bounds)
+TEST(malformed_table_is_compressed_within_its_bounds)
 {
 	for (size_t count = 0; count < 200; count++) {
 		scoped(free_p) uint32_t *words = mem_resize(NULL, count + 1, sizeof(*words));
-		scoped(vec_free) byte_vec packed = { 0 };
+		scoped(vec_free) byte_vec compressed = { 0 };
 
 		for (size_t i = 0; i < count; i++)
 			words[i] = (i * count) % 7 ? (i * 37 + count) % 211 : UINT32_MAX;
-		packed = packed_table_from(cursor_new(words, count * sizeof(*words)));
-		assert_in_range(packed.count, sizeof(struct unwind_table_header), 64 + 16 * count);
+		compressed = compressed_table_from(cursor_new(words, count * sizeof(*words)));
+		assert_in_range(compressed.count, sizeof(struct unwind_table_header),
+				64 + 16 * count);
 		for (uint64_t page = 0; page < 500; page++)
-			packed_table_find_rule(cursor_over(&packed), page << UNWIND_PAGE_SHIFT);
+			compressed_table_find_rule(cursor_over(&compressed),
+						   page << UNWIND_PAGE_SHIFT);
 	}
 }
 

@@ -16,6 +16,23 @@ enum table_status code_file_table_status(const struct code_file *file)
 	return TABLE_PENDING;
 }
 
+void code_file_note_report(struct code_file *file, uint32_t drain)
+{
+	if (file->sampled_in_drain && drain - file->sampled_in_drain <= LONGEST_PAUSE_DRAINS)
+		file->longest_pause = MAX(file->longest_pause, drain - file->sampled_in_drain);
+	file->first_sampled_in_drain = file->first_sampled_in_drain ?: drain;
+	file->sampled_in_drain = drain;
+}
+
+bool code_file_is_in_use(const struct code_file *file, uint32_t drain)
+{
+	uint32_t sampled_for = file->sampled_in_drain - file->first_sampled_in_drain;
+	uint32_t pause =
+		MAX(MIN(HOT_DRAINS + 2 * sampled_for, WARM_DRAINS), 2 * file->longest_pause);
+
+	return file->sampled_in_drain && file->sampled_in_drain + pause >= drain;
+}
+
 void code_file_warn(struct code_file *file, const char *problem)
 {
 	/* When a whole burst of warnings is allowed again. Each warning adds WARNING_GAP_NS. */

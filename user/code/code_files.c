@@ -29,7 +29,8 @@ void code_files_on_report(struct code_files *files, const struct location *locat
 	struct code_file *file = map_insert(&files->map.by_id, &location->code_id, NULL);
 
 	file->path = file->path ?: mem_strdup(location->path);
-	file->sampled_in_drain = file_map_drain(&files->map);
+	code_file_note_report(file, file_map_drain(&files->map));
+	derived_parts_locate(file, location);
 	file->is_out_of_sight = !location->tid;
 	if (location->origin == ORIGIN_GENERATED) {
 		jit_maps_on_report(&files->jit_maps, file, location);
@@ -41,6 +42,24 @@ void code_files_on_report(struct code_files *files, const struct location *locat
 	} else if (file->life.state != FILE_LOADING) {
 		file_map_republish(&files->map, file);
 	}
+}
+
+enum stop code_files_on_stop(struct code_files *files, struct frame frame, enum stop stop)
+{
+	struct code_file *file = stop == STOP_TABLE_PENDING || stop == STOP_NO_RULE
+					 ? code_files_find(files, frame.code_id)
+					 : NULL;
+	struct unwind_rule rule;
+
+	if (file && file->is_table_compressed && stop == STOP_TABLE_PENDING)
+		file->table_rank = MAX(file->table_rank, RANK_HAS_CUT_WALKS);
+	if (!file || !file->is_table_partial)
+		return stop;
+	rule = stored_table_find_rule(file->table, frame.offset);
+	if (!unwind_rule_is_underived(&rule))
+		return stop;
+	return derived_parts_want(&files->parts, file, frame.offset) ? STOP_TABLE_PENDING
+								     : STOP_NO_RULE;
 }
 
 void code_files_ask_for_page(struct code_files *files, uint32_t tid, uint64_t address)
@@ -61,10 +80,16 @@ bool code_files_prepare(void *context, struct load_request *request)
 		return true;
 	request->location.identity_key = files->map.backend.identity_key;
 	if (!file)
-		return preloader_make_room(&files->preloader);
+		return preloader_make_room(&files->preloader, &request->location);
+	if (request->task == LOAD_PARTS)
+		return derived_parts_prepare(file, request);
 	file->table_trouble = TROUBLE_NONE;
 	request->want_table = code_file_table_status(file) == TABLE_PENDING ||
 			      file->awaits_interpreter || file->needs_process;
+	if (request->want_table && !file->table && file_tables_still_refuse(&files->map, file)) {
+		request->want_table = false;
+		file->table_trouble = TROUBLE_NO_TABLE_ROOM;
+	}
 	request->only_with_debug_file = !request->want_table &&
 					file->names.state == NAMES_IMPROVABLE &&
 					file->names.next_search.until_ns <= files->map.now_ns;
@@ -74,7 +99,10 @@ bool code_files_prepare(void *context, struct load_request *request)
 		request->max_detail_bytes = settings->max_name_bytes;
 	if (request->want_table || request->want_names)
 		return true;
-	file_map_step(&files->map, file, ON_LOADED);
+	if (file->table_trouble)
+		file_map_fail(&files->map, file, file->table_trouble);
+	else
+		file_map_step(&files->map, file, ON_LOADED);
 	return false;
 }
 
@@ -134,7 +162,8 @@ static void on_preloaded(struct code_files *files, const struct load_request *re
 	struct code_file *file = map_insert(&files->map.by_id, &reply->code_id, NULL);
 
 	file->preload_key = preloader_key(&request->location);
-	file_map_add_table(&files->map, file, fd, &reply->findings.interpreter);
+	file_tables_add(&files->map, file, fd, &reply->findings.interpreter);
+	derived_parts_locate(file, &request->location);
 	file->needs_process = reply->findings.needs_process && !file->has_interpreter;
 	jit_maps_on_table(&files->jit_maps, file, &request->location);
 }
@@ -150,11 +179,14 @@ void code_files_on_reply(void *context, const struct load_request *request,
 	} else if (!file) {
 		if (reply->kind == LOADED_TABLE)
 			on_preloaded(files, request, reply, fds->fd[0]);
+	} else if (request->task == LOAD_PARTS) {
+		derived_parts_on_reply(&files->parts, file, request, reply, fds->fd[0]);
 	} else if (file->jit) {
 		jit_maps_on_reply(&files->jit_maps, file, reply, fds->fd[0]);
 	} else if (reply->kind == LOADED_TABLE) {
-		file->table_trouble = file_map_add_table(&files->map, file, fds->fd[0],
-							 &reply->findings.interpreter);
+		file->table_trouble = file_tables_add(&files->map, file, fds->fd[0],
+						      &reply->findings.interpreter);
+		derived_parts_locate(file, &request->location);
 		jit_maps_on_table(&files->jit_maps, file, &request->location);
 	} else if (reply->kind == LOADED_NAMES) {
 		memcpy(file->build_id, reply->findings.build_id, sizeof(file->build_id));
@@ -169,6 +201,8 @@ void code_files_on_reply(void *context, const struct load_request *request,
 
 uint64_t code_files_run(struct code_files *files, uint64_t now_ns)
 {
+	name_store_retry(&files->names);
+	derived_parts_run(&files->parts);
 	return file_map_run(&files->map, now_ns);
 }
 
@@ -201,7 +235,7 @@ void code_files_trim(struct code_files *files, uint32_t drain)
 		if ((*file)->jit && (*file)->sampled_in_drain < files->drain_of_trim)
 			jit_maps_forget(&files->jit_maps, *file);
 	name_store_trim(&files->names, &list, drain);
-	file_map_unpack_one(&files->map, &list);
+	file_tables_expand_one(&files->map, &list);
 	sweep(files, drain);
 	files->drain_of_trim = drain;
 }
@@ -214,7 +248,8 @@ void code_files_evict_idle(struct code_files *files, uint32_t nr_drains)
 	vec_for_each(each, &list) {
 		struct code_file *file = *each;
 
-		if (drain - code_file_last_used(file) <= nr_drains)
+		if (drain - code_file_last_used(file) <= nr_drains ||
+		    code_file_is_in_use(file, drain))
 			continue;
 		file_map_step(&files->map, file, ON_EVICTED);
 		name_store_drop(&files->names, file);
@@ -241,6 +276,7 @@ struct code_files *code_files_new(struct code_backend backend, struct load_queue
 	file_map_init(&files->map, backend, settings);
 	name_store_init(&files->names, &files->map);
 	preloader_init(&files->preloader, &files->map, loaders);
+	files->parts = (struct derived_parts){ &files->map, loaders };
 	files->jit_maps = (struct jit_maps){ &files->map, loaders };
 	files->missing = (struct missing_files){ &files->map, loaders };
 	files->loaders = loaders;
@@ -262,6 +298,7 @@ void code_files_free(struct code_files *files)
 		return;
 	missing_files_free(&files->missing);
 	jit_maps_free(&files->jit_maps);
+	derived_parts_free(&files->parts);
 	preloader_free(&files->preloader);
 	name_store_free(&files->names);
 	file_map_free(&files->map);

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "code/derived_parts.h"
+#include "code/file_tables.h"
 #include "code/jit_maps.h"
 #include "code/missing_files.h"
 #include "code/name_store.h"
@@ -15,6 +17,7 @@ struct code_files {
 	struct file_map map;
 	struct name_store names;
 	struct preloader preloader;
+	struct derived_parts parts;
 	struct jit_maps jit_maps;
 	struct missing_files missing;
 	struct load_queue loaders;
@@ -37,6 +40,13 @@ struct fetcher_pool *code_files_start_fetching(struct code_files *files,
 /* For the backend. */
 
 void code_files_on_report(struct code_files *files, const struct location *location);
+
+/*
+ * A walk has ended at this frame. If that was for a rule that is underived or compressed, sees to
+ * it that a later walk gets further. Returns the stop to go by: STOP_TABLE_PENDING if one soon
+ * will.
+ */
+enum stop code_files_on_stop(struct code_files *files, struct frame frame, enum stop stop);
 
 /* Has a loader read a byte there, so that its page is in memory when BPF next walks. */
 void code_files_ask_for_page(struct code_files *files, uint32_t tid, uint64_t address);
@@ -70,7 +80,7 @@ bool code_files_need_trim(const struct code_files *files);
 /* All samples from before this drain have been named, so drops what only they needed. */
 void code_files_trim(struct code_files *files, uint32_t drain);
 
-/* Between epochs: evicts the tables and names that were not sampled in the last so many drains. */
+/* Between epochs: evicts the files that are out of use, and were not sampled in so many drains. */
 void code_files_evict_idle(struct code_files *files, uint32_t nr_drains);
 
 struct code_files_use {

@@ -2,19 +2,9 @@
 
 #include <errno.h>
 
-#include "base/blob.h"
 #include "base/log.h"
-#include "code/packed_table.h"
 
 #define OVERFLOWS_TO_WARN 100
-#define HOT_EVICTIONS_TO_WAIT 3
-#define PACKED_FROM_PARTS 64 /* a table under this part of the room is never packed */
-#define NR_KNOWN_RULES 8191
-
-struct known_rule {
-	struct frame frame;
-	struct unwind_rule rule;
-};
 
 void file_map_init(struct file_map *map, struct code_backend backend, struct code_settings settings)
 {
@@ -24,13 +14,16 @@ void file_map_init(struct file_map *map, struct code_backend backend, struct cod
 	if (settings.has_budget && backend.ops != &code_backend_in_user_space) {
 		static const struct code_backend heap = { &code_backend_in_user_space };
 
-		map->packed_tables = table_store_new(&heap, settings.max_table_bytes / 2);
+		map->compressed_tables = table_store_new(&heap, settings.max_table_bytes / 2);
 	}
 }
 
 static void free_file(struct code_file *file)
 {
 	jit_process_free(file->jit);
+	if (file->parts)
+		vec_free(&file->parts->numbers);
+	free(file->parts);
 	free(file->path);
 }
 
@@ -40,7 +33,7 @@ void file_map_free(struct file_map *map)
 		free_file(file);
 	map_free(&map->by_id);
 	table_store_free(map->tables);
-	table_store_free(map->packed_tables);
+	table_store_free(map->compressed_tables);
 	free(map->known_rules);
 }
 
@@ -77,8 +70,9 @@ static bool evict(struct file_map *map, struct code_file *file)
 	map->backend.state->files_version++;
 	map->nr_published--;
 	file->has_interpreter = false;
-	table_store_release(file->is_table_packed ? map->packed_tables : map->tables, &file->table);
-	file->is_table_packed = false;
+	table_store_release(file->is_table_compressed ? map->compressed_tables : map->tables,
+			    &file->table);
+	file->is_table_compressed = file->is_table_partial = false;
 	return true;
 }
 
@@ -103,7 +97,7 @@ static int write_entry(struct file_map *map, const struct code_file *file)
 	};
 	int err;
 
-	if (file->is_table_packed) {
+	if (file->is_table_compressed) {
 		entry.status = TABLE_PENDING; /* so that the backend defers its samples */
 	} else if (file->table) {
 		entry.header = file->table->header;
@@ -203,189 +197,14 @@ uint64_t file_map_run(struct file_map *map, uint64_t now_ns)
 	return map->next_retry_ns;
 }
 
-static void evict_table(struct file_map *map, struct code_file *file)
-{
-	evict(map, file);
-	if (file->sampled_in_drain != file_map_drain(map))
-		return;
-	/* With more hot tables than room, each would evict another at every sample. */
-	if (file->nr_hot_evictions < HOT_EVICTIONS_TO_WAIT)
-		file->nr_hot_evictions++;
-	else
-		file_map_fail(map, file, TROUBLE_NO_TABLE_ROOM);
-}
-
-/*
- * Under a budget, a table that is in use is evicted only while a quarter of the room is free but in
- * gaps too small to use. Otherwise a daemon would load its tables in turn all day, and cut every
- * stack whenever libc's was out.
- */
-static bool must_stay(const struct file_map *map, const struct code_file *file, size_t wanted)
-{
-	return map->settings.has_budget &&
-	       file->sampled_in_drain + HOT_DRAINS >= file_map_drain(map) &&
-	       table_store_used_bytes(map->tables) + wanted > map->settings.max_table_bytes / 4 * 3;
-}
-
-/* A runtime's frames cannot be read later, and small files such as libc are in most stacks. */
-static bool may_pack(const struct file_map *map, size_t size, bool is_runtime)
-{
-	return map->packed_tables && !is_runtime &&
-	       size >= map->settings.max_table_bytes / PACKED_FROM_PARTS;
-}
-
-/* Gives the file a packed copy of `table`, in place of any that it has. */
-static int pack(struct file_map *map, struct code_file *file, struct cursor table)
-{
-	scoped(vec_free) byte_vec packed = packed_table_from(table);
-
-	if (table_store_add(map->packed_tables, cursor_over(&packed), &file->table))
-		return -ENOSPC;
-	file->is_table_packed = true;
-	if (!map->known_rules)
-		map->known_rules = mem_zalloc(NR_KNOWN_RULES * sizeof(*map->known_rules));
-	return 0;
-}
-
-static bool pack_stored(struct file_map *map, struct code_file *file)
-{
-	struct stored_table *whole = file->table;
-	bool is_runtime = file->has_interpreter || file->awaits_interpreter || file->needs_process;
-
-	if (whole->users > 1 || !may_pack(map, whole->size, is_runtime) ||
-	    pack(map, file, cursor_new(whole->words, whole->size)))
-		return false;
-	file_map_republish(map, file);
-	table_store_release(map->tables, &whole);
-	return true;
-}
-
-static bool has_whole_table(const struct code_file *file)
-{
-	return file->table && !file->is_table_packed;
-}
-
-static bool is_idle(const struct file_map *map, const struct code_file *file)
-{
-	return !file->sampled_in_drain ||
-	       file->sampled_in_drain + WARM_DRAINS < file_map_drain(map);
-}
-
-/* Evicts only idle tables, since the others would soon be built again. */
-static int store_by_packing(struct file_map *map, struct code_file *file, struct cursor bytes,
-			    bool is_runtime, const file_list *least_recent_first)
-{
-	int err = -ENOSPC;
-
-	vec_for_each(victim, least_recent_first)
-		if (err == -ENOSPC && (*victim)->table && is_idle(map, *victim) &&
-		    evict(map, *victim))
-			err = table_store_add(map->tables, bytes, &file->table);
-	if (err == -ENOSPC && may_pack(map, bytes.size, is_runtime))
-		return pack(map, file, bytes);
-	vec_for_each(victim, least_recent_first)
-		if (err == -ENOSPC && has_whole_table(*victim) && pack_stored(map, *victim))
-			err = table_store_add(map->tables, bytes, &file->table);
-	return err;
-}
-
-static int store_table(struct file_map *map, struct code_file *file, int fd, bool is_runtime)
-{
-	scoped(blob_unmap) struct cursor bytes = { 0 };
-	scoped(vec_free) file_list list = { 0 };
-	int err = blob_map(fd, &bytes) ?: table_store_add(map->tables, bytes, &file->table);
-
-	if (err == -ENOSPC && file->life.state == FILE_LOADING)
-		list = file_map_least_recent_first(map);
-	if (err == -ENOSPC && file->life.state == FILE_LOADING && map->packed_tables)
-		err = store_by_packing(map, file, bytes, is_runtime, &list);
-	vec_for_each(victim, &list) {
-		if (err == -ENOSPC && has_whole_table(*victim) &&
-		    !must_stay(map, *victim, bytes.size)) {
-			evict_table(map, *victim);
-			err = table_store_add(map->tables, bytes, &file->table);
-		}
-	}
-	return err;
-}
-
-static void add_interpreter(struct file_map *map, struct code_file *file,
-			    const struct interpreter *interpreter)
-{
-	int err = map->backend.ops->publish_interpreter(map->backend.context, file->code_id,
-							interpreter);
-
-	file->has_interpreter = !err;
-	if (!err && !interpreter_is_basic(interpreter->kind))
-		memcpy(file->loop, interpreter->loop, sizeof(file->loop));
-	file->awaits_interpreter = err && err != -ENOTSUP;
-	if (err == -ENOTSUP && file->path)
-		code_file_warn(
-			file,
-			"an interpreter's own frames need the BPF sampler, so it shows only native ones");
-}
-
-enum trouble file_map_add_table(struct file_map *map, struct code_file *file, int fd,
-				const struct interpreter *interpreter)
-{
-	int err = file->table ? 0 : store_table(map, file, fd, interpreter->kind);
-
-	if (err == -E2BIG || err == -ENOSPC)
-		return err == -E2BIG ? TROUBLE_TABLE_TOO_LARGE : TROUBLE_NO_TABLE_ROOM;
-	/* The rest come from the kernel, which may refuse to lock more memory with EPERM. */
-	if (err)
-		return err == -EMFILE || err == -ENFILE ? TROUBLE_NO_DESCRIPTORS
-							: TROUBLE_NO_MEMORY;
-	if (interpreter->kind)
-		add_interpreter(map, file, interpreter);
-	if (!file->sampled_in_drain)
-		file->preloaded_in_drain = file_map_drain(map);
-	if (!file_map_step(map, file, ON_PRELOADED))
-		file_map_republish(map, file);
-	return file->awaits_interpreter ? TROUBLE_NO_INTERPRETER_ROOM : TROUBLE_NONE;
-}
-
-struct unwind_rule file_map_find_rule(const struct file_map *map, const struct code_file *file,
-				      uint64_t file_off)
-{
-	const struct stored_table *table = file->table;
-	struct known_rule *known;
-
-	if (!file->is_table_packed)
-		return stored_table_find_rule(table, file_off);
-	known = &map->known_rules[(file->code_id + file_off) % NR_KNOWN_RULES];
-	if (known->frame.code_id != file->code_id || known->frame.offset != file_off)
-		*known = (struct known_rule){
-			{ file->code_id, file_off },
-			packed_table_find_rule(cursor_new(table->words, table->size), file_off)
-		};
-	return known->rule;
-}
-
-void file_map_unpack_one(struct file_map *map, const file_list *least_recent_first)
-{
-	size_t used = table_store_used_bytes(map->tables);
-
-	for (size_t i = least_recent_first->count; i--;) {
-		struct code_file *file = least_recent_first->items[i];
-
-		/* The last quarter of the room may be gaps that are too small. */
-		if (file->is_table_packed &&
-		    used + file->table->header.rules_at * sizeof(uint32_t) <=
-			    map->settings.max_table_bytes / 4 * 3) {
-			evict(map, file);
-			return;
-		}
-	}
-}
-
 static bool keep_if_of_use(void *entry, void *drain)
 {
 	struct code_file *file = entry;
+	uint32_t remembered = file->is_large && file->sampled_in_drain ? LONGEST_PAUSE_DRAINS : 0;
 
 	if (file->life.state != FILE_EVICTED || file->names.parts[NAMES_TABLE] ||
-	    (file->jit && (file->jit->entries.count || file->jit->is_being_read)) ||
-	    file->sampled_in_drain >= *(const uint32_t *)drain)
+	    code_file_is_loading(file) || (file->jit && file->jit->entries.count) ||
+	    file->sampled_in_drain + remembered >= *(const uint32_t *)drain)
 		return true;
 	free_file(file);
 	return false;

@@ -9,7 +9,8 @@ struct name_store {
 	size_t max_blobs; /* each takes a descriptor */
 	size_t room;	  /* bytes beyond this are refused, and loaded again once there is room */
 	size_t bytes_after_trim;
-	bool has_refused; /* since the last trim */
+	bool has_refused;	 /* since the last trim */
+	uint32_t drain_of_retry; /* in which to look at those that were refused; 0 if none is */
 };
 
 /* map must outlive it. */
@@ -27,6 +28,9 @@ bool name_store_needs_trim(const struct name_store *store);
 
 /*
  * All samples from before this drain have been named, so drops what only they needed. Asks again
- * for names that were refused and now fit, or that a new debug file may improve.
+ * for names that a new debug file may improve.
  */
 void name_store_trim(struct name_store *store, const file_list *least_recent_first, uint32_t drain);
+
+/* Asks again for names that were refused and now fit. It looks once in a drain. */
+void name_store_retry(struct name_store *store);

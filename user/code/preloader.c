@@ -10,7 +10,8 @@
 
 #define NR_ALWAYS_PRELOADED 64 /* processes */
 #define MAX_PRELOAD_KEYS 65536
-#define IDLE_DRAINS_TO_YIELD 10 /* after which a file gives way to preloading */
+#define IDLE_DRAINS_TO_YIELD 10	     /* after which a file gives way to preloading */
+#define CODE_BYTES_FOR_TABLE_BYTE 32 /* seldom more */
 
 uint64_t preloader_key(const struct location *location)
 {
@@ -72,7 +73,7 @@ static bool tables_exceed(const struct preloader *preloader, unsigned int percen
 	       table_store_used_bytes(map->tables) >= map->settings.max_table_bytes * percent / 100;
 }
 
-bool preloader_make_room(struct preloader *preloader)
+static bool make_room(struct preloader *preloader)
 {
 	uint32_t drain = file_map_drain(preloader->map);
 	scoped(vec_free) file_list list = { 0 };
@@ -86,10 +87,18 @@ bool preloader_make_room(struct preloader *preloader)
 		list = file_map_least_recent_first(preloader->map);
 	}
 	vec_for_each(file, &list)
-		if (tables_exceed(preloader, 75) &&
+		if (tables_exceed(preloader, 75) && !code_file_is_in_use(*file, drain) &&
 		    code_file_last_used(*file) + IDLE_DRAINS_TO_YIELD < drain)
 			file_map_step(preloader->map, *file, ON_EVICTED);
 	return !tables_exceed(preloader, 90);
+}
+
+/* The room that is left may be in gaps, and a table that fits none would be built for nothing. */
+bool preloader_make_room(struct preloader *preloader, const struct location *location)
+{
+	return make_room(preloader) &&
+	       table_store_has_room(preloader->map->tables,
+				    (location->end - location->start) / CODE_BYTES_FOR_TABLE_BYTE);
 }
 
 void preloader_add_process(struct preloader *preloader, uint32_t pid)

@@ -33,7 +33,7 @@ void preloader_on_report(struct preloader *preloader, struct code_file *file,
 
 /* Whether a request that is about to be sent still has room. Idle files are evicted to make some.
  */
-bool preloader_make_room(struct preloader *preloader);
+bool preloader_make_room(struct preloader *preloader, const struct location *location);
 
 /* After evictions, so that those files can be preloaded again. */
 void preloader_renew_marks(struct preloader *preloader);

@@ -38,6 +38,8 @@ const char *remedy_for_stop(const struct code_files *files, const struct code_fi
 		return remedy_for_loading(file) ?: "raise --limit tables=SIZE";
 	if (stop == STOP_TABLE_PENDING)
 		return remedy_for_loading(file);
+	if (stop == STOP_NO_RULE && file->parts && file->parts->trouble)
+		return trouble_facts(file->parts->trouble)->remedy;
 	if (stop == STOP_NO_RULE)
 		return "build it with -fasynchronous-unwind-tables, or install its debug file";
 	if (stop == STOP_UNSUPPORTED_RULE)

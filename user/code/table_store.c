@@ -112,6 +112,18 @@ static bool find_hole(const struct chunk *chunk, size_t size, size_t *index, siz
 	return chunk->size - *offset >= size;
 }
 
+bool table_store_has_room(const struct table_store *store, size_t size)
+{
+	size_t index, offset;
+
+	for (const struct chunk *chunk = store->chunks; chunk < store->chunks + MAX_TABLE_CHUNKS;
+	     chunk++)
+		if (chunk->memory ? find_hole(chunk, size, &index, &offset)
+				  : size <= store->max_bytes - store->chunk_bytes)
+			return true;
+	return false;
+}
+
 static int compare_tables(const void *a, const void *b)
 {
 	const struct stored_table *x = a, *y = b;

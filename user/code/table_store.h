@@ -25,6 +25,9 @@ void table_store_free(struct table_store *store);
  */
 int table_store_add(struct table_store *store, struct cursor bytes, struct stored_table **ret);
 
+/* Whether a table of this size could be added as things are. */
+bool table_store_has_room(const struct table_store *store, size_t size);
+
 /* No published entry may lead to *table, which may be NULL. Clears it. */
 void table_store_release(struct table_store *store, struct stored_table **table);
 

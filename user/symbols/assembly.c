@@ -46,7 +46,10 @@ static void write_methods(const struct metadata *m, byte_vec *table)
 {
 	uint32_t nr_types = m->tables[TABLE_METHOD_POINTER].count ? 0 : m->tables[TABLE_TYPE].count;
 	uint32_t nr_methods = m->tables[TABLE_METHOD].count, row = 1;
-	struct span_writer writer = { .compresses = nr_methods >= COMPRESSED_FROM_METHODS };
+	struct span_writer writer = { .compressed_piece_bytes =
+					      nr_methods >= COMPRESSED_FROM_METHODS
+						      ? SPAN_MAX_PIECE_BYTES
+						      : 0 };
 	scoped(vec_free) char_vec name = { 0 };
 	struct type_name type = { 0 };
 

@@ -150,7 +150,10 @@ static void drop_nameless(struct symbols *symbols)
 
 static void write_symbols(const struct builder *b, byte_vec *table)
 {
-	struct span_writer writer = { .compresses = b->spans.count >= COMPRESSED_FROM_SPANS };
+	struct span_writer writer = { .compressed_piece_bytes =
+					      b->spans.count >= COMPRESSED_FROM_SPANS
+						      ? SPAN_MAX_PIECE_BYTES
+						      : 0 };
 	scoped(vec_free) char_vec text = { 0 };
 
 	vec_for_each(span, &b->spans) {

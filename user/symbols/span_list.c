@@ -9,8 +9,6 @@
 #include <zstd.h>
 
 #define PLAIN_PIECE_BYTES 512
-#define PACKED_PIECE_BYTES 8192
-#define MAX_PIECE_BYTES (PACKED_PIECE_BYTES + SPAN_MAX_VALUE_BYTES + 16)
 
 struct index_entry {
 	uint32_t start; /* of its first span */
@@ -18,7 +16,8 @@ struct index_entry {
 	uint16_t stored_size; /* less than `size` if it is compressed */
 	uint16_t size;
 };
-_Static_assert(MAX_PIECE_BYTES <= UINT16_MAX, "a piece's size fits");
+_Static_assert(SPAN_MAX_PIECE_BYTES + SPAN_MAX_VALUE_BYTES + 16 <= UINT16_MAX,
+	       "a piece's size fits");
 
 static void put_number(byte_vec *to, uint32_t number)
 {
@@ -33,7 +32,7 @@ static void close_piece(struct span_writer *w)
 	size_t size = w->open.count, stored_size = size;
 	uint8_t *to = vec_extend(&w->pieces, size);
 
-	if (w->compresses && (w->compressor = w->compressor ?: ZSTD_createCCtx()))
+	if (w->compressed_piece_bytes && (w->compressor = w->compressor ?: ZSTD_createCCtx()))
 		stored_size =
 			ZSTD_compressCCtx(w->compressor, to, size - 1, w->open.items, size, 1);
 	if (stored_size >= size) { /* as every error is */
@@ -60,7 +59,7 @@ void span_writer_add(struct span_writer *w, uint32_t start, uint32_t end, const 
 	vec_append(&w->open, value, size);
 	w->last_end = end;
 	w->nr_value_bytes += size;
-	if (w->open.count >= (w->compresses ? PACKED_PIECE_BYTES : PLAIN_PIECE_BYTES))
+	if (w->open.count >= (w->compressed_piece_bytes ?: PLAIN_PIECE_BYTES))
 		close_piece(w);
 }
 

@@ -9,6 +9,7 @@
 #include "base/vec.h"
 
 #define SPAN_MAX_VALUE_BYTES 16385
+#define SPAN_MAX_PIECE_BYTES 8192 /* for compressed_piece_bytes */
 
 struct span_writer {
 	byte_vec index;
@@ -16,11 +17,11 @@ struct span_writer {
 	byte_vec open; /* the piece that is being filled */
 	uint32_t last_end;
 	uint64_t nr_value_bytes;
-	bool compresses;
+	size_t compressed_piece_bytes; /* before compression; 0 for none */
 	void *compressor;
 };
 
-/* In order. Set `compresses` before the first. */
+/* In order. Set compressed_piece_bytes before the first. */
 void span_writer_add(struct span_writer *writer, uint32_t start, uint32_t end, const void *value,
 		     size_t size);
 

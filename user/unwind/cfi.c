@@ -3,57 +3,22 @@
 #include <dwarf.h>
 
 #include "unwind/cfi_expression.h"
+#include "unwind/cfi_row.h"
 
 #define MAX_REMEMBERED 32
-#define NO_REG 0xff
 #define CFA_NEGATE_RA_STATE_WITH_PC 0x2c /* arm64; older headers lack it */
-
-/* Where the caller's value of a register is. */
-struct location {
-	enum {
-		AT_SAME,
-		AT_UNDEFINED,
-		AT_CFA,
-		AT_REG_PLUS,
-		IN_REG, /* its value is that of reg, plus offset */
-		IS_CFA_PLUS,
-		AT_UNKNOWN
-	} how;
-	uint8_t reg;
-	int64_t offset;
-};
-
-enum column {
-	COLUMN_RA,
-	COLUMN_FP,
-	COLUMN_BX,
-	COLUMN_SP,
-	COLUMN_OTHER,
-	NR_COLUMNS
-};
-
-struct row {
-	enum unwind_kind cfa_kind;
-	uint8_t cfa_reg;
-	bool saves_others; /* a register of COLUMN_OTHER has been described */
-	int64_t cfa_off;
-	int64_t cfa_add;
-	int64_t last_plain_off; /* the latest cfa_off that came from no expression */
-	struct location columns[NR_COLUMNS];
-};
 
 struct machine {
 	const struct cfi_common *common;
 	struct code_map *map;
-	unsigned int word_size;
-	bool is_arm64;
+	struct cfi_frame frame;
 	uint64_t vaddr;
-	struct row row;
+	struct cfi_row row;
 	struct unwind_rule rule; /* of the row, unless it is UNWIND_NONE */
 	bool has_rebased;	 /* so the offsets in the rule depend on cfa_off */
-	const struct row *initial;
+	const struct cfi_row *initial;
 	size_t nr_remembered;
-	struct row *remembered;
+	struct cfi_row *remembered;
 };
 
 static uint8_t to_reg(const struct machine *m, uint64_t number)
@@ -61,9 +26,9 @@ static uint8_t to_reg(const struct machine *m, uint64_t number)
 	static const uint8_t i386_regs[] = { UNWIND_AX, UNWIND_CX, UNWIND_DX, UNWIND_BX,
 					     UNWIND_SP, UNWIND_FP, UNWIND_SI, UNWIND_DI };
 
-	if (m->word_size == 4)
+	if (m->frame.word_size == 4)
 		return number < ARRAY_SIZE(i386_regs) ? i386_regs[number] : NO_REG;
-	if (!m->is_arm64)
+	if (!m->frame.is_arm64)
 		return number < UNWIND_NR_X86_REGS ? number : NO_REG;
 #define SWAP(a, b)                          \
 	if (number == (a) || number == (b)) \
@@ -73,7 +38,7 @@ static uint8_t to_reg(const struct machine *m, uint64_t number)
 	return number < UNWIND_NR_ARM64_REGS ? number : NO_REG;
 }
 
-static enum column to_column(const struct machine *m, uint64_t number)
+static enum cfi_column to_column(const struct machine *m, uint64_t number)
 {
 	uint8_t reg = to_reg(m, number);
 
@@ -89,14 +54,14 @@ static enum column to_column(const struct machine *m, uint64_t number)
 static bool match_plt(const struct machine *m, struct cursor rest, int64_t *offset,
 		      int64_t *threshold)
 {
-	bool is_64 = m->word_size == 8;
+	bool is_64 = m->frame.word_size == 8;
 	uint8_t pattern[] = {
 		is_64 ? DW_OP_breg16 : DW_OP_breg8, 0,	       DW_OP_lit15, DW_OP_and, 0, DW_OP_ge,
 		is_64 ? DW_OP_lit3 : DW_OP_lit2,    DW_OP_shl, DW_OP_plus
 	};
 	const uint8_t *found;
 
-	if (m->is_arm64 || cursor_u8(&rest) != (is_64 ? DW_OP_breg7 : DW_OP_breg4))
+	if (m->frame.is_arm64 || cursor_u8(&rest) != (is_64 ? DW_OP_breg7 : DW_OP_breg4))
 		return false;
 	*offset = cursor_sleb(&rest);
 	found = cursor_take(&rest, sizeof(pattern));
@@ -110,7 +75,7 @@ static bool match_plt(const struct machine *m, struct cursor rest, int64_t *offs
 static enum unwind_kind kind_of(const struct machine *m, const struct cfi_value *cfa)
 {
 	if (cfa->index != CFI_NO_REG)
-		return to_reg(m, cfa->base) == UNWIND_SP && cfa->scale == m->word_size &&
+		return to_reg(m, cfa->base) == UNWIND_SP && cfa->scale == m->frame.word_size &&
 				       cfa->nr_loads == 1
 			       ? UNWIND_INDEXED
 			       : UNWIND_UNSUPPORTED;
@@ -121,7 +86,7 @@ static enum unwind_kind kind_of(const struct machine *m, const struct cfi_value 
 
 static void set_cfa_expression(struct machine *m, struct cursor expression)
 {
-	struct row *row = &m->row;
+	struct cfi_row *row = &m->row;
 	struct cfi_value cfa;
 
 	if (match_plt(m, expression, &row->cfa_off, &row->cfa_add)) {
@@ -141,183 +106,28 @@ static void set_cfa_expression(struct machine *m, struct cursor expression)
 }
 
 /* The expression gives the register's value if is_value, and otherwise the address of that. */
-static struct location read_location(const struct machine *m, struct cursor expression,
-				     bool is_value)
+static struct cfi_location read_location(const struct machine *m, struct cursor expression,
+					 bool is_value)
 {
 	struct cfi_value value;
 
 	if (!cfi_expression_reduce(expression, true, m->map->vector_granules, &value) ||
 	    value.index != CFI_NO_REG || value.nr_loads > is_value || value.offsets[1])
-		return (struct location){ .how = AT_UNKNOWN };
+		return (struct cfi_location){ .how = AT_UNKNOWN };
 	is_value &= !value.nr_loads;
 	if (value.base == CFI_CFA)
-		return (struct location){ is_value ? IS_CFA_PLUS : AT_CFA, NO_REG,
-					  (int64_t)value.offsets[0] };
-	return (struct location){ is_value ? IN_REG : AT_REG_PLUS, to_reg(m, value.base),
-				  (int64_t)value.offsets[0] };
-}
-
-static bool fits_16_bits(int64_t offset)
-{
-	return offset >= INT16_MIN && offset < UNWIND_LOST;
-}
-
-/* Returns the rule's fp_off or bx_off. The flags that go with it are those for fp. */
-static int16_t saved_offset(const struct location *at, uint16_t *flags)
-{
-	*flags = 0;
-	if (at->how == AT_SAME)
-		return UNWIND_SAME;
-	if (!fits_16_bits(at->offset))
-		return UNWIND_LOST;
-	if (at->how == IN_REG && at->reg != NO_REG && !at->offset) {
-		*flags = UNWIND_FP_IN_REG;
-		return at->reg;
-	}
-	if (at->how == AT_REG_PLUS && (at->reg == UNWIND_FP || at->reg == UNWIND_SP))
-		*flags = at->reg == UNWIND_FP ? UNWIND_FP_AT_FP : UNWIND_FP_AT_SP;
-	else if (at->how != AT_CFA)
-		return UNWIND_LOST;
-	return (int16_t)at->offset;
-}
-
-/* The offset from sp of the sp that the kernel saved, or -1 if this is no signal context. */
-static int64_t find_signal_context(const struct machine *m)
-{
-	const struct location *ra = &m->row.columns[COLUMN_RA], *sp = &m->row.columns[COLUMN_SP];
-	int64_t sp_to_pc = m->word_size == 8 ? 8 : 28;
-
-	if (!m->common->is_signal_frame || m->is_arm64 || m->row.cfa_reg != UNWIND_SP ||
-	    !fits_16_bits(m->row.cfa_off) || !fits_16_bits(ra->offset))
-		return -1;
-	if (m->row.cfa_kind == UNWIND_DEREF && ra->how == AT_REG_PLUS && ra->reg == UNWIND_SP &&
-	    ra->offset == m->row.cfa_off + sp_to_pc)
-		return m->row.cfa_off;
-	/* As newer kernels describe their 32-bit vDSO */
-	if (m->row.cfa_kind == UNWIND_OFFSET && ra->how == AT_CFA && sp->how == AT_CFA &&
-	    sp->offset == ra->offset - sp_to_pc)
-		return m->row.cfa_off + sp->offset;
-	return -1;
-}
-
-static int64_t wrapping_sum(int64_t a, int64_t b)
-{
-	return (int64_t)((uint64_t)a + (uint64_t)b);
-}
-
-/*
- * A rule takes the CFA for the caller's sp, and finds the return address from it. In longjmp, GHC's
- * runtime and SVE code, rows say otherwise. So this makes the caller's sp the CFA, and expresses by
- * it each slot that has the same base register. False if that sp is not a register plus a number.
- */
-static bool rebase(struct row *row)
-{
-	const struct location *sp = &row->columns[COLUMN_SP];
-	bool is_plain = row->cfa_kind == UNWIND_OFFSET;
-	uint8_t old_reg = is_plain ? row->cfa_reg : NO_REG;
-	int64_t old_off = row->cfa_off;
-
-	if (sp->how == IN_REG) {
-		row->cfa_kind = UNWIND_OFFSET;
-		row->cfa_reg = sp->reg;
-		row->cfa_off = sp->offset;
-		row->cfa_add = 0;
-	} else if (sp->how == IS_CFA_PLUS && is_plain) {
-		row->cfa_off = wrapping_sum(old_off, sp->offset);
-	} else {
-		if (sp->how != AT_SAME && (sp->how != IS_CFA_PLUS || sp->offset))
-			return false;
-		if (!is_plain)
-			return true;
-	}
-	for (struct location *at = row->columns; at < row->columns + COLUMN_SP; at++) {
-		if (at->how == AT_CFA)
-			*at = (struct location){ AT_REG_PLUS, old_reg,
-						 wrapping_sum(old_off, at->offset) };
-		if (at->how == AT_REG_PLUS && at->reg == row->cfa_reg)
-			*at = (struct location){ AT_CFA, NO_REG,
-						 (int64_t)((uint64_t)at->offset -
-							   (uint64_t)row->cfa_off) };
-	}
-	return true;
-}
-
-static bool needs_rebase(const struct row *row)
-{
-	for (const struct location *at = row->columns; at < row->columns + COLUMN_SP; at++)
-		if (at->how == AT_REG_PLUS)
-			return true;
-	return row->columns[COLUMN_SP].how != AT_SAME;
-}
-
-static bool set_return_address(const struct machine *m, struct location ra,
-			       struct unwind_rule *rule)
-{
-	if (ra.how == AT_SAME && m->is_arm64)
-		ra = (struct location){ IN_REG, to_reg(m, m->common->ra_column), 0 };
-	if (ra.how == IN_REG) {
-		rule->ra_off = ra.reg;
-		rule->flags |= UNWIND_RA_IN_REG;
-		return ra.reg != NO_REG && !ra.offset;
-	}
-	rule->ra_off = (int16_t)ra.offset;
-	return ra.how == AT_CFA && fits_16_bits(ra.offset);
-}
-
-static struct unwind_rule to_rule(struct machine *m)
-{
-	const struct unwind_rule unsupported = { .kind = UNWIND_UNSUPPORTED };
-	struct unwind_rule rule = { .flags = m->word_size == 4 ? UNWIND_32_BIT : 0 };
-	int64_t context = find_signal_context(m);
-	const struct row *row = &m->row;
-	struct row rebased;
-	uint16_t flags;
-
-	if (row->columns[COLUMN_RA].how == AT_UNDEFINED)
-		return (struct unwind_rule){ .kind = UNWIND_END };
-	if (context >= 0)
-		return (struct unwind_rule){ .kind = UNWIND_SIGNAL,
-					     .cfa_reg = UNWIND_SP,
-					     .cfa_off = (int32_t)context,
-					     .flags = rule.flags };
-	m->has_rebased = needs_rebase(row);
-	if (m->has_rebased) {
-		rebased = *row;
-		row = &rebased;
-		if (!rebase(&rebased))
-			return unsupported;
-	}
-	if (row->cfa_kind <= UNWIND_UNSUPPORTED)
-		return (struct unwind_rule){ .kind = row->cfa_kind };
-	if (row->cfa_reg == NO_REG || (int32_t)row->cfa_off != row->cfa_off ||
-	    !fits_16_bits(row->cfa_add) || !set_return_address(m, row->columns[COLUMN_RA], &rule))
-		return unsupported;
-
-	rule.kind = row->cfa_kind;
-	rule.cfa_reg = row->cfa_reg;
-	rule.cfa_off = (int32_t)row->cfa_off;
-	rule.cfa_add = (int16_t)row->cfa_add;
-	rule.fp_off = saved_offset(&row->columns[COLUMN_FP], &flags);
-	rule.flags |= flags;
-	rule.bx_off = UNWIND_LOST;
-	if (!m->is_arm64) {
-		rule.bx_off = saved_offset(&row->columns[COLUMN_BX], &flags);
-		rule.flags |= flags << 1;
-	}
-	/* Code that keeps its CFA outside sp may have switched stacks. */
-	if ((rule.kind != UNWIND_OFFSET && rule.kind != UNWIND_PLT) || rule.cfa_reg != UNWIND_SP)
-		rule.flags |= UNWIND_NEW_STACK;
-	if (m->common->is_signal_frame)
-		rule.flags |= UNWIND_CALLER_INTERRUPTED;
-	else if (!row->saves_others)
-		rule.flags |= UNWIND_KEEPS_OTHERS;
-	return rule;
+		return (struct cfi_location){ is_value ? IS_CFA_PLUS : AT_CFA, NO_REG,
+					      (int64_t)value.offsets[0] };
+	return (struct cfi_location){ is_value ? IN_REG : AT_REG_PLUS, to_reg(m, value.base),
+				      (int64_t)value.offsets[0] };
 }
 
 static void advance(struct machine *m, uint64_t delta)
 {
-	if (m->rule.kind == UNWIND_NONE)
-		m->rule = to_rule(m);
+	if (m->rule.kind == UNWIND_NONE) {
+		m->rule = cfi_row_to_rule(&m->row, &m->frame);
+		m->has_rebased = cfi_row_needs_rebase(&m->row);
+	}
 	code_map_add_row(m->map, m->vaddr, &m->rule);
 	if (__builtin_mul_overflow(delta, m->common->code_align, &delta) ||
 	    __builtin_add_overflow(m->vaddr, delta, &m->vaddr))
@@ -331,7 +141,7 @@ static int64_t factored(const struct machine *m, uint64_t value)
 
 static void restore(struct machine *m, uint64_t number)
 {
-	enum column column = to_column(m, number);
+	enum cfi_column column = to_column(m, number);
 
 	m->row.columns[column] = m->initial->columns[column];
 }
@@ -340,8 +150,8 @@ static void restore(struct machine *m, uint64_t number)
 static bool run_register_op(struct machine *m, uint8_t op, struct cursor *c)
 {
 	uint64_t number = op >> 6 ? op & 0x3f : cursor_uleb(c);
-	enum column column = to_column(m, number);
-	struct location at = { .how = AT_CFA };
+	enum cfi_column column = to_column(m, number);
+	struct cfi_location at = { .how = AT_CFA };
 
 	switch (op >> 6 ? op & 0xc0 : op) {
 	case DW_CFA_offset:
@@ -381,7 +191,7 @@ static bool run_register_op(struct machine *m, uint8_t op, struct cursor *c)
 		return false;
 	}
 	m->row.columns[column] = at;
-	m->row.saves_others |= column == COLUMN_OTHER || (column == COLUMN_BX && m->is_arm64);
+	m->row.saves_others |= column == COLUMN_OTHER || (column == COLUMN_BX && m->frame.is_arm64);
 	return true;
 }
 
@@ -395,7 +205,7 @@ static void set_cfa_reg(struct machine *m, uint64_t number)
 static bool run_op(struct machine *m, struct cursor *c)
 {
 	uint8_t op = cursor_u8(c);
-	struct row *row = &m->row;
+	struct cfi_row *row = &m->row;
 
 	m->rule.kind = UNWIND_NONE;
 	switch (op) {
@@ -443,7 +253,7 @@ static bool run_op(struct machine *m, struct cursor *c)
 	case DW_CFA_AARCH64_negate_ra_state:
 	case CFA_NEGATE_RA_STATE_WITH_PC:
 		/* A step clears the signature bits of every return address, signed or not. */
-		return m->is_arm64;
+		return m->frame.is_arm64;
 	default:
 		return run_register_op(m, op, c);
 	}
@@ -489,19 +299,20 @@ __attribute__((flatten)) static bool run_all(struct machine *m, struct cursor c)
 
 void cfi_run(const struct cfi_common *common, struct cursor instructions, struct code_map *map)
 {
-	static const struct row blank;
-	struct row remembered[MAX_REMEMBERED], initial;
+	static const struct cfi_row blank;
+	struct cfi_row remembered[MAX_REMEMBERED], initial;
 	struct machine m = {
 		.common = common,
 		.map = map,
-		.word_size = map->elf->word_size,
-		.is_arm64 = map->elf->is_arm64,
+		.frame = { map->elf->word_size, map->elf->is_arm64, common->is_signal_frame },
 		.vaddr = vec_last(&map->pieces)->start,
 		.initial = &blank,
 		.remembered = remembered,
 	};
-	bool understood = run_all(&m, common->instructions);
+	bool understood;
 
+	m.frame.ra_reg = to_reg(&m, common->ra_column);
+	understood = run_all(&m, common->instructions);
 	initial = m.row;
 	m.initial = &initial;
 	if (!understood || !run_all(&m, instructions)) {

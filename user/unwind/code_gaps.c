@@ -44,6 +44,17 @@ static void drop_dead_code(code_range_vec *gaps, const struct elf_file *elf,
 			gap->end = gap->start;
 }
 
+/* Then the little that the limit allows is unlikely to be what is sampled. */
+static bool is_far_over_limit(const code_range_vec *gaps, struct code_range within)
+{
+	uint64_t total = 0;
+
+	vec_for_each(gap, gaps)
+		if (gap->start < within.end && within.start < gap->end)
+			total += MIN(gap->end, within.end) - MAX(gap->start, within.start);
+	return total / 8 > FLOW_MAX_CODE_BYTES;
+}
+
 /* Most gaps are padding between functions, and are not worth a read. */
 struct code_gaps code_gaps_read(const struct code_map *map, const struct symbols *symbols,
 				struct code_range within)
@@ -54,6 +65,8 @@ struct code_gaps code_gaps_read(const struct code_map *map, const struct symbols
 	struct code_gaps gaps = { 0 };
 
 	drop_dead_code(&ranges, map->elf, symbols);
+	if (!map->elf->is_arm64 && is_far_over_limit(&ranges, within))
+		return (struct code_gaps){ .unread_from = within.start ?: 1 };
 	vec_for_each(symbol, &symbols->list)
 		note_start(starts, symbol->vaddr);
 	vec_for_each(section, &map->elf->sections)
@@ -63,8 +76,11 @@ struct code_gaps code_gaps_read(const struct code_map *map, const struct symbols
 					  MIN(range->end, within.end) };
 		size_t room = FLOW_MAX_CODE_BYTES - MIN(gaps.code.count, FLOW_MAX_CODE_BYTES);
 
-		if (gap.start >= gap.end || !room || is_padding(&gap, starts) ||
-		    elf_read_vaddr(map->elf, gap.start, MIN(gap.end - gap.start, room), &bytes))
+		if (gap.start >= gap.end || gaps.unread_from || is_padding(&gap, starts))
+			continue;
+		if (gap.end - gap.start > room)
+			gaps.unread_from = gap.end = gap.start + room;
+		if (!room || elf_read_vaddr(map->elf, gap.start, gap.end - gap.start, &bytes))
 			continue;
 		vec_push(&gaps.list, { gap.start, gaps.code.count, bytes.count });
 		vec_append(&gaps.code, bytes.items, bytes.count);

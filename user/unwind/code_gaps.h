@@ -16,10 +16,14 @@ struct code_gap {
 
 struct code_gaps {
 	VEC(struct code_gap) list;
-	byte_vec code; /* with an x86 trap after each gap */
+	byte_vec code;	      /* with an x86 trap after each gap */
+	uint64_t unread_from; /* where the limit was reached; or 0 */
 };
 
-/* Leaves out what can only be padding or dead, and all beyond FLOW_MAX_CODE_BYTES. */
+/*
+ * Leaves out what can only be padding or dead, and all beyond FLOW_MAX_CODE_BYTES. Of x86 code that
+ * is many times that, it reads nothing: see code_parts.h.
+ */
 struct code_gaps code_gaps_read(const struct code_map *map, const struct symbols *symbols,
 				struct code_range within);
 void code_gaps_free(struct code_gaps *gaps);

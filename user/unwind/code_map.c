@@ -61,13 +61,19 @@ static bool is_full(struct code_map *map)
 	return true;
 }
 
+/* Whether the range lies in one executable segment, at offsets that a table can hold. */
+static bool is_code(const struct elf_file *elf, uint64_t start, uint64_t size)
+{
+	const struct elf_segment *segment = elf_segment_at(elf, start, PF_X);
+
+	return segment && size <= segment->vaddr + segment->size - start &&
+	       segment->file_off + segment->size <= MIN(elf->size, UINT32_MAX);
+}
+
 bool code_map_begin_piece(struct code_map *map, uint64_t start, uint64_t size, uint64_t function)
 {
-	const struct elf_segment *segment = elf_segment_at(map->elf, start, PF_X);
-
 	/* A linker leaves the rules of a function that it discarded at address 0. */
-	if (!segment || !start || !size || size > segment->vaddr + segment->size - start ||
-	    segment->file_off + segment->size > MIN(map->elf->size, UINT32_MAX) || is_full(map))
+	if (!start || !size || !is_code(map->elf, start, size) || is_full(map))
 		return false;
 	vec_push(&map->pieces,
 		 { start, start + MIN(size, CODE_MAX_PIECE_BYTES), function, map->rows.count, 0 });
@@ -273,11 +279,20 @@ void code_map_fill(struct code_map *map, struct code_range range, const struct u
 	code_map_settle(map);
 }
 
+void code_map_leave_underived(struct code_map *map, uint64_t vaddr)
+{
+	if (map->underived_rule || is_full(map))
+		return;
+	map->underived_from = vaddr;
+	map->underived_rule = intern_rule(map, &RULE_UNDERIVED);
+}
+
 struct table_writer {
 	u32_vec index;
 	u32_vec rows; /* the first is the sentinel */
 	uint32_t first_page;
 	uint64_t last_off;
+	uint64_t written_to;
 };
 
 static void write_row(struct table_writer *w, uint64_t file_off, uint32_t rule)
@@ -295,31 +310,54 @@ static void write_row(struct table_writer *w, uint64_t file_off, uint32_t rule)
 	w->last_off = file_off;
 }
 
+static void write_range(const struct elf_file *elf, struct table_writer *w, struct code_range range,
+			const struct code_row *rows, uint32_t nr_rows)
+{
+	const struct elf_segment *segment = elf_segment_at(elf, range.start, PF_X);
+	uint64_t file_off = range.start - segment->vaddr + segment->file_off;
+
+	/* No linker puts segments in one order in memory and in another in the file. */
+	if (file_off < w->written_to)
+		return;
+	if (!w->written_to)
+		w->first_page = file_off >> UNWIND_PAGE_SHIFT;
+	for (uint32_t i = 0; i < nr_rows; i++)
+		write_row(w, file_off + rows[i].from_start, rows[i].rule);
+	w->written_to = file_off + range.end - range.start;
+	write_row(w, w->written_to, 0);
+}
+
+/* Writes the gaps from *next on that begin before `end`. */
+static void write_underived(const struct code_map *map, struct table_writer *w,
+			    const code_range_vec *gaps, size_t *next, uint64_t end)
+{
+	for (; *next < gaps->count && gaps->items[*next].start < end; ++*next) {
+		struct code_range gap = gaps->items[*next];
+
+		gap.start = MAX(gap.start, map->underived_from);
+		if (gap.start < gap.end && is_code(map->elf, gap.start, gap.end - gap.start))
+			write_range(map->elf, w, gap, &(struct code_row){ 0, map->underived_rule },
+				    1);
+	}
+}
+
 static void write_rows(const struct code_map *map, struct table_writer *w)
 {
-	uint64_t written_to = 0;
+	scoped(vec_free) code_range_vec gaps =
+		map->underived_rule ? code_map_gaps(map) : (code_range_vec){ 0 };
+	size_t next_gap = 0;
 
 	vec_push(&w->rows, 0);
 	vec_for_each(piece, &map->pieces) {
-		const struct elf_segment *segment = elf_segment_at(map->elf, piece->start, PF_X);
-		uint64_t file_off = piece->start - segment->vaddr + segment->file_off;
-
-		/* No linker puts segments in one order in memory and in another in the file. */
-		if (file_off < written_to)
-			continue;
 		/* Pieces are sorted, but their rows lie in the order of their FDEs. */
 		if (piece->nr_rows && vec_last(&map->pieces) - piece >= PREFETCH_AHEAD)
 			__builtin_prefetch(map->rows.items + piece[PREFETCH_AHEAD].first_row);
-		if (!written_to)
-			w->first_page = file_off >> UNWIND_PAGE_SHIFT;
-		for (uint32_t i = 0; i < piece->nr_rows; i++) {
-			struct code_row row = map->rows.items[piece->first_row + i];
-
-			write_row(w, file_off + row.from_start, row.rule);
-		}
-		written_to = file_off + piece->end - piece->start;
-		write_row(w, written_to, 0);
+		write_underived(map, w, &gaps, &next_gap, piece->start);
+		write_range(map->elf, w, (struct code_range){ piece->start, piece->end },
+			    piece->nr_rows ? map->rows.items + piece->first_row : NULL,
+			    piece->nr_rows);
 	}
+	write_underived(map, w, &gaps, &next_gap, UINT64_MAX);
 	vec_push(&w->index, w->rows.count);
 }
 

@@ -39,6 +39,8 @@ struct code_map {
 	size_t nr_settled;
 	VEC(struct code_row) rows;
 	struct map rules;
+	uint64_t underived_from; /* see code_map_leave_underived() */
+	uint32_t underived_rule; /* 0 if nothing is */
 	uint32_t recent_rules[1 << CODE_RECENT_BITS];
 };
 
@@ -75,11 +77,17 @@ code_range_vec code_map_gaps(const struct code_map *map);
 /* Gives the rule to all in the range that has none. The map must be settled, and is again. */
 void code_map_fill(struct code_map *map, struct code_range range, const struct unwind_rule *rule);
 
+/* In the table, all code from here on that no piece covers gets RULE_UNDERIVED: see code_parts.h.
+ */
+void code_map_leave_underived(struct code_map *map, uint64_t vaddr);
+
 /* The table of unwind_table.h. The caller frees it. */
 u32_vec code_map_to_table(const struct code_map *map);
 
 /* Frees the rules, and keeps where the functions lie. */
 void code_map_drop_rows(struct code_map *map);
+
+#define RULE_UNDERIVED ((struct unwind_rule){ .kind = UNWIND_NONE, .flags = UNWIND_UNDERIVED })
 
 /* The rule at the first instruction of a 64-bit function. */
 #define RULE_AT_ENTRY                                                                    \
@@ -87,6 +95,14 @@ void code_map_drop_rows(struct code_map *map);
 	{                                                                                \
 		.kind = UNWIND_OFFSET, .cfa_reg = UNWIND_SP, .cfa_off = 8, .ra_off = -8, \
 		.fp_off = UNWIND_SAME, .bx_off = UNWIND_SAME                             \
+	}
+
+/* Where rbp is known to be the function's frame pointer. */
+#define RULE_IN_FRAME                                                                     \
+	(struct unwind_rule)                                                              \
+	{                                                                                 \
+		.kind = UNWIND_OFFSET, .cfa_reg = UNWIND_FP, .cfa_off = 16, .ra_off = -8, \
+		.fp_off = -16, .bx_off = UNWIND_LOST                                      \
 	}
 
 /* For the code that a 64-bit signal handler returns to. */

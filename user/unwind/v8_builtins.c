@@ -6,13 +6,6 @@
 #define PART_BYTES (128 << 10)
 #define MAX_BUILTINS_BYTES (8 << 20) /* a larger gap is a file with no rules at all */
 
-static const struct unwind_rule by_frame_pointer = { .kind = UNWIND_OFFSET,
-						     .cfa_reg = UNWIND_FP,
-						     .cfa_off = 16,
-						     .ra_off = -8,
-						     .fp_off = -16,
-						     .bx_off = UNWIND_LOST };
-
 struct code_range v8_builtins_find(const struct code_map *map, const struct symbols *symbols)
 {
 	scoped(vec_free) code_range_vec gaps = code_map_gaps(map);
@@ -51,7 +44,7 @@ void v8_builtins_add_framed(struct code_map *map, struct code_range builtins,
 		    strcmp(symbols_name(symbols, symbol), "Builtins_BaselineLeaveFrame") != 0)
 			continue;
 		if (code_map_begin_piece(map, symbol->vaddr, symbol->size, symbol->vaddr))
-			code_map_add_row(map, symbol->vaddr, &by_frame_pointer);
+			code_map_add_row(map, symbol->vaddr, &RULE_IN_FRAME);
 		code_map_settle(map);
 		return;
 	}
@@ -60,5 +53,5 @@ void v8_builtins_add_framed(struct code_map *map, struct code_range builtins,
 void v8_builtins_add(struct code_map *map, struct code_range builtins)
 {
 	if (builtins.end)
-		code_map_fill(map, builtins, &by_frame_pointer);
+		code_map_fill(map, builtins, &RULE_IN_FRAME);
 }

@@ -201,6 +201,8 @@ void x86_flow_add_within(struct code_map *map, const struct symbols *symbols,
 
 	if (map->elf->word_size == 8)
 		f.gaps = code_gaps_read(map, symbols, range);
+	if (f.gaps.unread_from)
+		code_map_leave_underived(map, f.gaps.unread_from);
 	if (!f.gaps.code.count)
 		return;
 	f.trace = x86_trace_new(&f.gaps);

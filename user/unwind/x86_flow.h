@@ -7,7 +7,7 @@
 #include "elf/symbols.h"
 #include "unwind/code_map.h"
 
-/* Covers what it can of the map's gaps. */
+/* Covers what it can of the map's gaps, and leaves all beyond FLOW_MAX_CODE_BYTES underived. */
 void x86_flow_add(struct code_map *map, const struct symbols *symbols);
 
 /* The same for a part, which begins where a function does. It takes some 12 bytes for each byte. */

@@ -15,21 +15,10 @@
  */
 #include "unwind/x86_trace.h"
 
+#include "unwind/x86_callees.h"
+
 #define WORK_PER_BYTE 4 /* instructions decoded, those of undone trials included */
 #define NO_TRIAL UINT32_MAX
-
-/* Votes on whether a function returns. Either kind can come about by chance. */
-#define VOTE_CALLER_GOES_ON 1
-#define VOTE_HAS_RETURN 4
-#define VOTE_CALLER_FAILS (-8)
-#define VOTES_TO_BELIEVE 2
-#define VOTES_TO_GIVE_UP (4 * VOTE_CALLER_FAILS)
-
-struct callee {
-	uint64_t vaddr; /* of the function, or of the slot that holds its address */
-	int64_t votes;
-	bool has_return;
-};
 
 struct call {
 	struct x86_start next;
@@ -50,8 +39,7 @@ struct x86_trace {
 	VEC(struct x86_step) steps;
 	VEC(struct x86_start) queue;
 	VEC(struct call) postponed; /* proven calls with nothing proven after them */
-	u64_vec doubted_callees;    /* of unaligned calls, for which a trial failed */
-	struct map callees;
+	struct x86_callees callees;
 	size_t work_left;
 
 	/* Of the function in progress. */
@@ -74,7 +62,7 @@ struct x86_trace *x86_trace_new(const struct code_gaps *gaps)
 	t->gaps = gaps;
 	t->step_at = mem_zalloc(gaps->code.count * sizeof(*t->step_at));
 	t->is_function = mem_zalloc(gaps->code.count);
-	t->callees = MAP_OF(struct callee, vaddr);
+	t->callees = x86_callees_new();
 	t->work_left = gaps->code.count * WORK_PER_BYTE;
 	return t;
 }
@@ -88,11 +76,10 @@ void x86_trace_free(struct x86_trace *t)
 	vec_free(&t->steps);
 	vec_free(&t->queue);
 	vec_free(&t->postponed);
-	map_free(&t->callees);
+	x86_callees_free(&t->callees);
 	vec_free(&t->is_proven);
 	vec_free(&t->calls);
 	vec_free(&t->joins);
-	vec_free(&t->doubted_callees);
 	vec_free(&t->branches);
 	free(t);
 }
@@ -122,21 +109,6 @@ void x86_trace_queue_function(struct x86_trace *t, uint64_t vaddr)
 	queue_function(t, vaddr, X86_KNOWN);
 }
 
-static void vote(struct x86_trace *t, uint64_t callee, int votes)
-{
-	struct callee *entry = map_insert(&t->callees, &callee, NULL);
-
-	entry->votes += votes;
-	entry->has_return |= votes == VOTE_HAS_RETURN;
-}
-
-static int64_t votes_for(const struct x86_trace *t, const struct call *call)
-{
-	const struct callee *callee = map_find(&t->callees, &call->callee);
-
-	return !call->callee ? VOTES_TO_BELIEVE : callee ? callee->votes : 0;
-}
-
 static void prove(struct x86_trace *t)
 {
 	*vec_last(&t->is_proven) = true;
@@ -147,45 +119,32 @@ static bool is_believed(const struct x86_trace *t)
 	return t->start.trust < X86_GUESS;
 }
 
-/* Whether the call goes straight to code without rules that has been seen to return. */
-static bool is_subroutine(const struct x86_trace *t, const struct x86_instruction *in,
-			  uint64_t vaddr)
-{
-	const struct callee *callee = map_find(&t->callees, &vaddr);
-
-	return in->callee == X86_DIRECT && callee && callee->has_return &&
-	       callee->votes >= VOTES_TO_BELIEVE;
-}
-
 bool x86_trace_doubted_subroutine(const struct x86_trace *t)
 {
-	vec_for_each(callee, &t->doubted_callees)
-		if (is_subroutine(t, &(struct x86_instruction){ .callee = X86_DIRECT }, *callee))
-			return true;
-	return false;
+	return x86_callees_doubt_was_wrong(&t->callees);
 }
 
 static enum x86_outcome follow_call(struct x86_trace *t, const struct x86_instruction *in,
 				    const struct x86_start *next, uint64_t callee)
 {
-	bool is_aligned = x86_stack_is_aligned(&next->stack);
+	bool is_aligned = x86_stack_is_aligned(&next->stack), is_direct = in->callee == X86_DIRECT;
 
 	/*
 	 * A compiler may leave the stack as it is for a callee that it can see does not care, and
 	 * so does assembly for its own subroutines. Such a call proves nothing.
 	 */
-	if (!is_aligned && !is_believed(t) && !is_subroutine(t, in, callee) &&
+	if (!is_aligned && !is_believed(t) &&
+	    !(is_direct && x86_callees_is_subroutine(&t->callees, callee)) &&
 	    (t->start.trust == X86_GUESS || t->needs_return ||
 	     x86_stack_is_aligned(&t->start.stack))) {
-		if (in->callee == X86_DIRECT)
-			vec_push(&t->doubted_callees, callee);
+		if (is_direct)
+			vec_push(&t->callees.doubted, callee);
 		return X86_CONTRADICTION;
 	}
 	t->needs_return |= !is_aligned && t->start.trust == X86_GUESS;
 	if (t->start.trust == X86_GUESS && is_aligned)
 		prove(t);
-	vec_push(&t->calls,
-		 { *next, callee, in->callee == X86_DIRECT, t->is_proven.count - 1, NO_TRIAL });
+	vec_push(&t->calls, { *next, callee, is_direct, t->is_proven.count - 1, NO_TRIAL });
 	return X86_PATH_ENDS;
 }
 
@@ -358,7 +317,7 @@ static bool may_return(const struct x86_trace *t, const struct call *call)
 
 	return skip_padding(t, &position).effect != X86_TRAP && !t->is_function[position] &&
 	       call->callee != code_gaps_to_vaddr(t->gaps, position) &&
-	       votes_for(t, call) > VOTES_TO_GIVE_UP;
+	       x86_callees_votes(&t->callees, call->callee) > VOTES_TO_GIVE_UP;
 }
 
 static void follow_calls(struct x86_trace *t)
@@ -393,11 +352,13 @@ static void spread_proofs(struct x86_trace *t, bool believes_callees)
 		for (size_t i = t->calls.count; i--;) {
 			const struct call *call = &t->calls.items[i];
 
-			if (!t->is_proven.items[call->trial] && votes_for(t, call) >= 0)
+			if (!t->is_proven.items[call->trial] &&
+			    x86_callees_votes(&t->callees, call->callee) >= 0)
 				changed |= pass_proof(t, call->next_trial, call->trial);
 		}
 		vec_for_each(call, &t->calls)
-			if (believes_callees && votes_for(t, call) >= VOTES_TO_BELIEVE)
+			if (believes_callees &&
+			    x86_callees_votes(&t->callees, call->callee) >= VOTES_TO_BELIEVE)
 				changed |= pass_proof(t, call->trial, call->next_trial);
 		t->work_left -= MIN(t->work_left, (t->joins.count + t->calls.count) / 4);
 	}
@@ -420,11 +381,11 @@ static void learn_from_calls(struct x86_trace *t, enum x86_trust trust)
 		if (!t->is_proven.items[call->trial])
 			continue;
 		if (call->next_trial == NO_TRIAL)
-			vote(t, call->callee, VOTE_CALLER_FAILS);
+			x86_callees_vote(&t->callees, call->callee, VOTE_CALLER_FAILS);
 		else if (!t->is_proven.items[call->next_trial])
 			vec_push(&t->postponed, *call);
 		else if (trust != X86_RETURNED && only_returns_to(t, call))
-			vote(t, call->callee, VOTE_CALLER_GOES_ON);
+			x86_callees_vote(&t->callees, call->callee, VOTE_CALLER_GOES_ON);
 		/* What was guessed to be code may be data, and its calls may point anywhere. */
 		if (call->is_direct)
 			queue_function(t, call->callee, trust == X86_KNOWN ? X86_KNOWN : X86_GUESS);
@@ -458,7 +419,8 @@ static bool follow_function(struct x86_trace *t, struct x86_start start)
 	if (!t->is_proven.items[0] || (t->needs_return && !t->has_return))
 		memset(t->is_proven.items, false, t->is_proven.count);
 	else if (t->has_return && start.position == start.function)
-		vote(t, code_gaps_to_vaddr(t->gaps, start.position), VOTE_HAS_RETURN);
+		x86_callees_vote(&t->callees, code_gaps_to_vaddr(t->gaps, start.position),
+				 VOTE_HAS_RETURN);
 	learn_from_calls(t, start.trust);
 	drop_unproven_steps(t);
 	return t->is_proven.items[0];
@@ -481,7 +443,7 @@ static void run_postponed(struct x86_trace *t, size_t first)
 
 		if (t->step_at[call.next.position])
 			continue;
-		if (votes_for(t, &call) < VOTES_TO_BELIEVE) {
+		if (x86_callees_votes(&t->callees, call.callee) < VOTES_TO_BELIEVE) {
 			t->postponed.items[kept++] = call;
 			continue;
 		}

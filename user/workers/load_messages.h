@@ -2,6 +2,7 @@
 #pragma once
 
 #include "interpreter_abi.h"
+#include "unwind/code_parts.h"
 #include "workers/fetch_messages.h"
 #include "workers/jit_file.h"
 #include "workers/locate.h"
@@ -13,7 +14,8 @@ enum load_task {
 	LOAD_LIST,     /* list the files of location.tid */
 	LOAD_MAPS,     /* read the executable mappings of location.tid */
 	LOAD_JIT_MAP,
-	LOAD_PAGE, /* bring in the page of location.tid at location.start */
+	LOAD_PAGE,  /* bring in the page of location.tid at location.start */
+	LOAD_PARTS, /* derive a table for some parts of the file */
 };
 
 struct load_request {
@@ -27,6 +29,7 @@ struct load_request {
 	bool is_final;		   /* as jit_file_read() takes it */
 	uint8_t fetched_kinds; /* a bit for each enum wanted_kind that was fetched for this load */
 	struct jit_reading jit;
+	struct code_parts parts;
 	struct location location; /* last, and it ends in its path */
 };
 

@@ -242,6 +242,24 @@ static int parse_file(const struct parser_task *task, int fd, char *const *debug
 	return err;
 }
 
+/* Takes fd. */
+static int derive_parts(int fd, const struct code_parts *parts)
+{
+	scoped(elf_file_free_p) struct elf_file *elf = NULL;
+	scoped(code_map_free) struct code_map map = { 0 };
+	scoped(vec_free) u32_vec table = { 0 };
+	int err = elf_file_open(fd, &elf);
+
+	if (err)
+		return err;
+	code_map_init(&map, elf, true);
+	code_parts_derive(&map, parts);
+	table = code_map_to_table(&map);
+	return send_blob(&(struct findings){ 0 }, LOADED_TABLE,
+			 elf->read_error
+				 ?: blob_from(table.items, table.count * sizeof(*table.items)));
+}
+
 static int parse_jit_map(int fd)
 {
 	scoped(blob_unmap) struct cursor text = { 0 };
@@ -283,6 +301,8 @@ int parser_main(char *const *debug_dirs)
 			done.error = task.request.jit.dump.inode
 					     ? parse_jit_dump(fds.fd[0], &task.request.jit)
 					     : parse_jit_map(fds.fd[0]);
+		else if (!done.error && task.request.task == LOAD_PARTS)
+			done.error = derive_parts(take_fd(&fds.fd[0]), &task.request.parts);
 		else if (!done.error)
 			done.error =
 				parse_file(&task, take_fd(&fds.fd[0]), debug_dirs, &done.findings);

@@ -4,9 +4,13 @@
  * The header and the rules are the original's. Each row that has a rule becomes a span, whose value
  * is the rule's number, low byte first and without its leading zeros.
  */
-#include "code/packed_table.h"
+#include "code/compressed_table.h"
 
 #include "symbols/span_list.h"
+#include "unwind_table_format.h"
+
+/* Each search decompresses one piece, and reads it from its start. */
+#define PIECE_BYTES 2048
 
 static void add_span(struct span_writer *writer, uint32_t start, uint32_t end, uint32_t rule)
 {
@@ -39,29 +43,39 @@ static void add_rows(struct span_writer *writer, struct cursor table,
 	add_span(writer, start, page_off, rule);
 }
 
-byte_vec packed_table_from(struct cursor table)
+byte_vec compressed_table_from(struct cursor table)
 {
-	struct span_writer writer = { .compresses = true };
+	struct span_writer writer = { .compressed_piece_bytes = PIECE_BYTES };
 	struct unwind_table_header header = { 0 };
-	byte_vec packed = { 0 };
+	byte_vec compressed = { 0 };
 	struct cursor rules;
 	size_t rule_bytes;
 
 	if (table.size >= sizeof(header))
 		memcpy(&header, table.data, sizeof(header));
-	vec_append(&packed, &header, sizeof(header));
+	vec_append(&compressed, &header, sizeof(header));
 	add_rows(&writer, table, &header);
-	span_writer_finish(&writer, &packed);
+	span_writer_finish(&writer, &compressed);
 	rules = cursor_at(&table, (uint64_t)header.rules_at * sizeof(uint32_t));
 	rule_bytes = cursor_left(&rules);
 	if (rule_bytes)
-		vec_append(&packed, cursor_take(&rules, rule_bytes), rule_bytes);
-	return packed;
+		vec_append(&compressed, cursor_take(&rules, rule_bytes), rule_bytes);
+	return compressed;
 }
 
-struct unwind_rule packed_table_find_rule(struct cursor packed, uint64_t file_off)
+size_t compressed_table_whole_bytes(struct cursor compressed)
 {
-	struct cursor rest = cursor_at(&packed, sizeof(struct unwind_table_header));
+	struct cursor field =
+		cursor_at(&compressed, offsetof(struct unwind_table_header, rules_at));
+	struct cursor rest = cursor_at(&compressed, sizeof(struct unwind_table_header));
+	scoped(span_reader_free) struct span_reader spans = span_reader_new(&rest);
+
+	return cursor_u32(&field) * sizeof(uint32_t) + cursor_left(&rest);
+}
+
+struct unwind_rule compressed_table_find_rule(struct cursor compressed, uint64_t file_off)
+{
+	struct cursor rest = cursor_at(&compressed, sizeof(struct unwind_table_header));
 	scoped(span_reader_free) struct span_reader spans = span_reader_new(&rest);
 	struct unwind_rule rule = { .kind = UNWIND_NONE };
 	struct found_span found;

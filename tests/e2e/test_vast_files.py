@@ -1,0 +1,26 @@
+"""Files with so much code without rules that only the parts which are sampled get any."""
+
+import pytest
+
+from lib.build import build
+
+CALLS = ("main", "outer", "middle", "inner")
+
+
+def vast(frames="-fno-omit-frame-pointer"):
+    return build("vast.c", "-fno-asynchronous-unwind-tables", frames)
+
+
+def assert_whole(profile):
+    found = {(s.incomplete, s.since("main")[:4]) for s in profile.within("inner").stacks}
+    assert found == {(False, CALLS)}
+
+
+@pytest.mark.parametrize("sampler", ["bpf", pytest.param("perf", marks=pytest.mark.full)])
+def test_vast_file_is_whole_from_its_first_sample(profile_of, sampler):
+    assert_whole(profile_of(vast(), seconds=0.1, options=("--sampler", sampler)))
+
+
+@pytest.mark.full
+def test_vast_file_without_frame_pointers_is_whole(profile_of):
+    assert_whole(profile_of(vast("-fomit-frame-pointer"), seconds=0.1))
