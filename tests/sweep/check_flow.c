@@ -171,7 +171,7 @@ static void compare_function(struct comparison *c, const struct code_piece *piec
 	}
 }
 
-/* x86_flow_add() reads no further. */
+/* No more is followed at once. */
 static uint64_t end_of_reading(const struct code_map *empty)
 {
 	scoped(vec_free) code_range_vec gaps = code_map_gaps(empty);
@@ -200,7 +200,7 @@ void check_flow(struct elf_file *given, char **arguments)
 		c.part = UINT32_MAX;
 	} else {
 		end = end_of_reading(&derived);
-		x86_flow_add(&derived, &symbols);
+		x86_flow_add_within(&derived, &symbols, (struct code_range){ 0, end });
 		c.derived = code_map_to_table(&derived);
 	}
 
