@@ -257,8 +257,10 @@ __noinline __u64 defer_next_code_word(void)
 			break;
 		word = words[at];
 		value = without_signature(s, word);
+		/* A frame's address is useless to another thread, but not to this one. */
 		if (value - LOWEST_CODE < s->search.task_size - LOWEST_CODE &&
-		    !useless_has(useless, useless_hash(s, value))) {
+		    (value - s->deferred.stack_start < s->search.size ||
+		     !useless_has(useless, useless_hash(s, value)))) {
 			s->search.next = at + 1;
 			return defer_sort_word(s->search.piece_index + at, word);
 		}

@@ -35,7 +35,7 @@ __noinline int walk_search_table(__u32 slot, __u64 file_off)
 	file = &mapping_in_slot(s, slot)->file;
 	view.chunk = map_at(&table_chunks, file->chunk);
 	view.first_word = file->first_word;
-	s->walk.rule.kind = UNWIND_NONE;
+	s->walk.rule = (struct unwind_rule){ .kind = UNWIND_NONE };
 	if (!view.chunk)
 		return 0;
 	row = unwind_table_find_row(&view, &file->header, file_off);
@@ -71,6 +71,8 @@ __noinline int walk_find_rule(__u32 slot, __u64 file_off)
 		return STOP_NOT_YET;
 	}
 	walk_search_table(slot, file_off);
+	if (unwind_rule_is_underived(&s->walk.rule))
+		return STOP_TABLE_PENDING;
 	*cached = (struct cached_rule){ { file->code_id, file_off }, s->walk.rule };
 	return STOP_NOT_YET;
 }

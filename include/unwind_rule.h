@@ -71,6 +71,8 @@ enum unwind_flag {
 	UNWIND_FP_IN_REG = 1 << 12, /* fp_off is a register's number */
 	UNWIND_BX_IN_REG = 1 << 13,
 	UNWIND_KEEPS_OTHERS = 1 << 14, /* the frame has saved no register but fp and bx */
+	UNWIND_UNDERIVED =
+		1 << 15, /* of UNWIND_NONE: user space can derive a rule, if it is asked */
 };
 
 /* With none of these, fp_off and bx_off count from the CFA. */
@@ -94,6 +96,11 @@ struct unwind_rule {
 	__u16 flags;
 };
 _Static_assert(sizeof(struct unwind_rule) == 16, "four words of a table");
+
+UNWIND_INLINE int unwind_rule_is_underived(const struct unwind_rule *rule)
+{
+	return rule->flags & UNWIND_UNDERIVED;
+}
 
 enum stop {
 	STOP_NOT_YET,

@@ -83,6 +83,9 @@ int perf_backend_new(const struct sampler_settings *settings, int epoll_fd, stru
 /* Chooses between those. Logs why it fails, and why it does without BPF. */
 int backend_open(const struct sampler_settings *settings, int epoll_fd, struct backend **ret);
 
+/* As code_files_on_stop(), for a walk that cannot be resumed. Its stack is in the raw samples. */
+enum stop backend_on_stop(const struct backend *backend, const struct count_key *key);
+
 /* Those of the targets, as /proc shows them now. The caller frees it. */
 pid_vec backend_list_processes(const struct backend *backend);
 

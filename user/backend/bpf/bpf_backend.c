@@ -123,6 +123,7 @@ static void add_count(struct bpf_backend *bpf, const struct count_key *key, uint
 		poll(NULL, 0, 1);
 		read_ring(&bpf->backend);
 	}
+	backend_on_stop(&bpf->backend, key);
 }
 
 static void read_counts(struct bpf_backend *bpf, int fd)

@@ -6,11 +6,12 @@
 /* What the rest of one sample's walk reads from. */
 struct rest {
 	const struct deferred_record *record;
-	const struct code_files *files;
+	struct code_files *files;
 	const struct walk *walk;
 	struct frame first; /* at which the walk had stopped */
 	size_t first_depth;
 	bool awaits_table; /* of the last frame that was found */
+	bool awaits_part;  /* of that table */
 };
 
 static const struct deferred_mapping *mappings_of(const struct deferred_record *record)
@@ -90,12 +91,47 @@ static enum stop find_code(void *source, uint64_t pc, struct found_code *ret)
 	file = code_files_find(rest->files, ret->frame.code_id);
 	rest->awaits_table = !file || code_file_table_status(file) == TABLE_PENDING;
 	if (file && code_file_table_status(file) == TABLE_READY)
-		ret->rule = file_map_find_rule(&rest->files->map, file, ret->frame.offset);
+		ret->rule = file_tables_find_rule(&rest->files->map, file, ret->frame.offset);
 	else
 		ret->stop = file && code_file_table_status(file) == TABLE_MISSING
 				    ? STOP_NO_TABLE
 				    : STOP_TABLE_PENDING;
+	if (!ret->stop && unwind_rule_is_underived(&ret->rule)) {
+		ret->stop = code_files_on_stop(rest->files, ret->frame, STOP_NO_RULE);
+		rest->awaits_table = rest->awaits_part = ret->stop == STOP_TABLE_PENDING;
+	}
 	return STOP_NOT_YET;
+}
+
+/* Any word may be a caller's. To wait for their rules in turn would take a load for each frame. */
+static void want_rules_ahead(const struct deferred_record *record, struct code_files *files)
+{
+	for (const struct deferred_word *word = record->words;
+	     word < record->words + record->nr_words; word++) {
+		const struct deferred_mapping *mapping;
+
+		if (word->mapping >= MAX_DEFERRED_MAPPINGS)
+			continue;
+		mapping = &mappings_of(record)[word->mapping];
+		code_files_on_stop(
+			files,
+			(struct frame){ mapping->code_id, mapping->file_off + word->offset - 1 },
+			STOP_NO_RULE);
+	}
+}
+
+/* A compressed table that lies between an interpreter and the leaf has cost the former's frames. */
+static void note_interpreters(const frame_vec *frames, size_t first, struct code_files *files)
+{
+	bool is_under_interpreter = false;
+
+	for (size_t i = frames->count; i-- > first;) {
+		const struct code_file *file = code_files_find(files, frames->items[i].code_id);
+
+		is_under_interpreter |= file && file->has_interpreter;
+		if (is_under_interpreter && file && file->is_table_compressed)
+			code_files_on_stop(files, frames->items[i], STOP_TABLE_PENDING);
+	}
 }
 
 /* An interpreter's frames cannot be read later. */
@@ -110,7 +146,7 @@ static bool lacks_functions(const frame_vec *frames, const struct code_files *fi
 	return false;
 }
 
-bool deferred_walk(struct deferred_sample *deferred, const struct code_files *files)
+bool deferred_walk(struct deferred_sample *deferred, struct code_files *files)
 {
 	static const struct stack_source_ops ops = { unwind_read, find_code, calls_generated_code };
 	frame_vec *frames = &deferred->frames;
@@ -133,6 +169,9 @@ bool deferred_walk(struct deferred_sample *deferred, const struct code_files *fi
 		stop = STOP_TABLE_PENDING;
 	if (stop == STOP_WHOLE && lacks_functions(frames, files))
 		stop = STOP_WALKER_PENDING;
+	note_interpreters(frames, rest.first_depth, files);
+	if (rest.awaits_part)
+		want_rules_ahead(deferred->record, files);
 	deferred->key.stop = stop;
 	return stop == STOP_TABLE_PENDING && rest.awaits_table;
 }

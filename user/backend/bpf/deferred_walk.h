@@ -20,4 +20,4 @@ void deferred_sample_init(struct deferred_sample *deferred, const struct deferre
 void deferred_sample_free(struct deferred_sample *deferred);
 
 /* Goes as far as the tables allow. Returns whether it waits for one; if not, key.stop says why. */
-bool deferred_walk(struct deferred_sample *deferred, const struct code_files *files);
+bool deferred_walk(struct deferred_sample *deferred, struct code_files *files);

@@ -112,9 +112,11 @@ static enum stop walk_from(struct perf_walker *walker, const struct perf_sample 
 				     getauxval(AT_RANDOM),
 				     sample->is_in_kernel,
 				     sample->is_32_bit };
+	enum stop stop = (process->space ? await_snapshot(&copy) : STOP_NO_MAPPINGS)
+				 ?: copy_walk(&copied, ret);
 
-	return (process->space ? await_snapshot(&copy) : STOP_NO_MAPPINGS)
-		       ?: copy_walk(&copied, ret);
+	return code_files_on_stop(walker->files,
+				  ret->depth > 1 ? ret->callers[ret->depth - 2] : ret->leaf, stop);
 }
 
 enum stop perf_walk(struct perf_walker *walker, const struct perf_sample *sample,

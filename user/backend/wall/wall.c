@@ -95,6 +95,7 @@ static bool read_walked(struct wall *wall, struct cursor *record, uint32_t tid,
 						      kernel.data, kernel.size);
 	key->user_callers =
 		raw_samples_add_callers(raw_of(wall), RECORD_USER_STACK, user.data, user.size);
+	key->stop = backend_on_stop(wall->backend, key);
 	return true;
 }
 
