@@ -12,7 +12,7 @@ static int read_up_to(int fd, uint64_t size, uint64_t *offset, byte_vec *entries
 	int err = jit_dump_read(fd, size, offset, ROOM, &added);
 
 	require(*offset <= size);
-	jit_map_append(entries, cursor_over(&added), ROOM);
+	jit_map_append(entries, cursor_over(&added), (struct jit_range){ 0 }, ROOM);
 	return err;
 }
 

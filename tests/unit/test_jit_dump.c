@@ -50,7 +50,7 @@ static int read_up_to(struct dump *dump, size_t size, size_t room)
 	scoped(vec_free) byte_vec added = { 0 };
 	int err = jit_dump_read(fd, size, &dump->offset, room, &added);
 
-	jit_map_append(&dump->entries, cursor_over(&added), room);
+	jit_map_append(&dump->entries, cursor_over(&added), (struct jit_range){ 0 }, room);
 	return err;
 }
 

@@ -29,3 +29,17 @@ TEST(jit_entry_covers_its_size_and_the_newest_wins)
 	assert_string_equal(name_at(&entries, 0x100), "");
 	assert_string_equal(name_at(&entries, 0x140), "inner");
 }
+
+TEST(jit_entries_wholly_in_the_unwanted_range_are_left_out)
+{
+	scoped(vec_free) byte_vec parsed = { 0 }, entries = { 0 };
+	const char text[] = "f0 20 before\n120 10 inside\n1f0 10 last\n1f8 10 across\n";
+
+	jit_map_parse(BYTES(text), &parsed);
+	jit_map_append(&entries, cursor_over(&parsed), (struct jit_range){ 0x100, 0x200 },
+		       SIZE_MAX);
+	assert_string_equal(name_at(&entries, 0x100), "before");
+	assert_string_equal(name_at(&entries, 0x120), "");
+	assert_string_equal(name_at(&entries, 0x1f0), "");
+	assert_string_equal(name_at(&entries, 0x200), "across");
+}

@@ -69,7 +69,7 @@ void jit_process_on_reply(struct jit_process *jit, const struct load_reply *repl
 	jit->reading.offset = reply->findings.dump_offset ?: reply->jit.offset;
 	if (reply->jit.began_anew)
 		jit->entries.count = 0;
-	jit_map_append(&jit->entries, added, 2 * max_bytes);
+	jit_map_append(&jit->entries, added, jit->reading.runtime_text, 2 * max_bytes);
 	if (jit->entries.count > max_bytes)
 		jit_map_keep_newest(&jit->entries, max_bytes / 4 * 3);
 }

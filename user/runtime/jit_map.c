@@ -132,7 +132,14 @@ static const char *name_of_move(const struct map *positions, const byte_vec *ent
 	return next_entry(&at, &old) && old.size == move->size ? old.name : "";
 }
 
-void jit_map_append(byte_vec *entries, struct cursor newer, size_t max_bytes)
+static bool lies_in(const struct entry *entry, struct jit_range range)
+{
+	return entry->start >= range.start && entry->start < range.end &&
+	       entry->size <= range.end - entry->start;
+}
+
+void jit_map_append(byte_vec *entries, struct cursor newer, struct jit_range unwanted,
+		    size_t max_bytes)
 {
 	scoped(map_free) struct map positions = MAP_OF(struct position, start);
 	struct entry entry;
@@ -146,6 +153,8 @@ void jit_map_append(byte_vec *entries, struct cursor newer, size_t max_bytes)
 	while (next_entry(&newer, &entry)) {
 		char name[JIT_KEPT_NAME_BYTES + 1]; /* a copy, as the entries may move */
 
+		if (lies_in(&entry, unwanted))
+			continue;
 		if (*entry.name == MOVE_MARK) {
 			update_positions(&positions, entries, &noted);
 			snprintf(name, sizeof(name), "%s",

@@ -17,8 +17,17 @@ void jit_map_add(byte_vec *entries, uint64_t start, uint64_t size, const char *n
 /* Says that the code which began at `from` has moved. jit_map_append() gives it its name. */
 void jit_map_add_move(byte_vec *entries, uint64_t from, uint64_t to, uint64_t size);
 
-/* Appends newer entries, naming those that are moves. Beyond max_bytes, moves get no name. */
-void jit_map_append(byte_vec *entries, struct cursor newer, size_t max_bytes);
+struct jit_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+/*
+ * Appends newer entries, but for those that lie wholly in `unwanted`, and names those that are
+ * moves. Beyond max_bytes, moves get no name.
+ */
+void jit_map_append(byte_vec *entries, struct cursor newer, struct jit_range unwanted,
+		    size_t max_bytes);
 
 /*
  * Appends an entry for each whole line, passing over those that are malformed, and returns how

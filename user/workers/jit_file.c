@@ -24,16 +24,20 @@ static void find_runtime(struct jit_reading *reading, pid_t pid)
 {
 	scoped(vec_free) char_vec text = { 0 };
 	int err = maps_read(pid, &text);
+	struct jit_range largest = { 0 };
 	struct maps_line line;
 
 	for (char *rest = text.items; !err && maps_next(&rest, &line);) {
 		uint32_t runtime = line.is_code ? jit_runtime_of(line.path) : 0;
 
-		if (runtime) {
-			reading->runtime = runtime;
-			reading->runtime_inode = line.inode;
-		}
+		if (!runtime)
+			continue;
+		reading->runtime = runtime;
+		reading->runtime_inode = line.inode;
+		if (line.end - line.start > largest.end - largest.start)
+			largest = (struct jit_range){ line.start, line.end };
 	}
+	reading->runtime_text = largest;
 }
 
 /* The last of a process's user IDs is the one that its files belong to. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "runtime/jit_map.h"
 #include "workers/locate.h"
 
 #define JIT_MAX_BYTES (32 << 20)	/* of a longer map, only the end is read */
@@ -26,6 +27,9 @@ struct jit_reading {
 	uint64_t changed_at_ns; /* the file's ctime, or 0 if a change might not alter it */
 	uint64_t dump_bytes;	/* when it was last opened */
 	struct jit_dump_mapping dump;
+	/* Node lists the built-ins in its own file, which are most of its map but never asked for.
+	 */
+	struct jit_range runtime_text;
 	uint32_t pid;
 	uint32_t inner_pid; /* as it sees itself */
 	uint32_t user;
