@@ -243,15 +243,15 @@ TEST(stripped_file_keeps_its_names_while_a_debug_file_is_sought)
 
 TEST(daemon_seeks_a_debug_file_no_sooner_than_two_intervals_on)
 {
-	scoped(code_files_free_p) struct code_files *files = set_up();
+	scoped(code_files_free_p) struct code_files *files = rig_set_up();
 
 	files->map.settings.interval_ns = 60 * NS_PER_S;
-	sample(1);
-	load_with(1024, (struct findings){ .lacks_debug_file = true });
+	rig_sample(1);
+	rig_load_with(1024, (struct findings){ .lacks_debug_file = true });
 	for (int minute = 1; minute <= 2; minute++) {
-		pass_time(60 * NS_PER_S);
+		rig_pass_time(60 * NS_PER_S);
 		code_files_trim(files, rig.state.drain);
-		assert_int_equal(sample(1), minute == 2);
+		assert_int_equal(rig_sample(1), minute == 2);
 	}
 }
 
