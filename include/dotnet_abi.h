@@ -115,7 +115,14 @@ struct dotnet_function {
 	__u32 start, end, unwind_info;
 };
 
-/* See dotnet_prologue.h. */
+/* On arm64, its length is in the first word of the unwind information. */
+#define DOTNET_ARM64_NR_INSTRUCTIONS(word) ((word)&0x3ffffU)
+
+struct dotnet_arm64_function {
+	__u32 start, unwind_info;
+};
+
+/* See dotnet_x86.h. */
 struct dotnet_prologue {
 	__u64 at, end;	 /* of the codes that are left */
 	__u32 nr_run;	 /* bytes of the function */
@@ -123,6 +130,22 @@ struct dotnet_prologue {
 	__s32 fp_height; /* of the saved rbp likewise, or -1 */
 	__u16 code;	 /* the last that was read */
 	__u16 uses_fp;
+};
+
+/* See dotnet_arm64.h. */
+struct dotnet_arm64_frame {
+	__u64 epilogues, codes, end; /* where the lists lie */
+	__u32 nr_instructions, nr_epilogues;
+
+	/* Of the list of codes that is being read: */
+	__u64 at;
+	__u32 nr_skipped, nr_read;
+	__s32 height, record; /* of the CFA and the frame record, above sp or fp */
+	__u32 nr_next_pairs;
+	__u8 has_record, uses_fp;
+
+	__u8 ends_in_epilogue; /* which is not listed, and has the prologue's codes */
+	__u8 padding;
 };
 
 /* See dotnet_bounds.h. */
@@ -134,9 +157,14 @@ struct dotnet_bounds {
 	__u32 padding;
 };
 
+/* The flags of a frame's shape. */
+#define DOTNET_SHAPE_USES_FP (1ULL << 48) /* as sp may move in its body */
+#define DOTNET_SHAPE_IS_HANDLER (1ULL << 49)
+#define DOTNET_SHAPE_IS_GUESS (1ULL << 50) /* of the caller's sp */
+
 /* All that a walk needs of an address in a compiled method. It is cached as these words. */
 struct dotnet_place {
-	__u64 shape; /* see dotnet_shape() */
+	__u64 shape; /* see dotnet_shape() and dotnet_arm64_shape() */
 	__u64 position;
 	__u64 image; /* an address in the assembly's file; 0 if there is no assembly */
 };
@@ -153,7 +181,10 @@ struct dotnet_walk {
 	struct dotnet_place place;
 	__u64 start, header, method;
 	__u64 is_in_method; /* and so in no stub, whose caller would be guessed */
-	struct dotnet_prologue prologue;
+	union {
+		struct dotnet_prologue prologue;
+		struct dotnet_arm64_frame arm64;
+	};
 	struct dotnet_bounds bounds;
 };
 

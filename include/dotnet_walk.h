@@ -9,10 +9,8 @@
  */
 #pragma once
 
-#include "dotnet_code.h"
+#include "dotnet_place.h"
 #include "walk_step.h"
-
-#define DOTNET_MAX_STUB_BYTES 24 /* that a stub pushes */
 
 /* The keys under which a process's runtime is remembered. */
 #define DOTNET_FILE_KEY(process) hash_add(process, INTERPRETER_DOTNET)
@@ -60,7 +58,7 @@ WALK_FUNCTION int dotnet_learn_from_walk(void)
 {
 	DOTNET_BEGIN(false);
 
-	if (UNWIND_ARM64 || !w->generated_id || clr->process == w->generated_id)
+	if (!w->generated_id || clr->process == w->generated_id)
 		return false;
 	for (__u32 i = 0; i < MAX_STACK_INTERPRETERS && i < w->nr_interpreters; i++)
 		if (dotnet_adopt(w->generated_id, w->interpreters[i].code_id,
@@ -134,33 +132,12 @@ WALK_FUNCTION int dotnet_add_method(void)
 	return STOP_NOT_YET;
 }
 
-/*
- * A stub, such as the write barrier or the dispatch of an interface's method, jumps on and has no
- * unwind codes. The runtime does not list them all. So one is known by a return address at or near
- * the top of the stack, in a slot that has the alignment of a call. Returns its shape, or 0.
- */
-WALK_FUNCTION __u64 dotnet_find_stub_shape(void)
-{
-	DOTNET_BEGIN(0);
-	__u64 sp = w->unwind.regs[UNWIND_SP];
-
-	if (!w->unwind.interrupted)
-		return 0;
-	for (__u32 i = 0; i <= DOTNET_MAX_STUB_BYTES / 16; i++) {
-		__u64 height = 16UL * i + (~sp & 8), pc = walk_read_word(sp + height);
-
-		if (unwind_may_return_to(0, pc) > 0 && (!height || dotnet_find_section(pc)))
-			return dotnet_shape(height, -1);
-	}
-	return 0;
-}
-
 WALK_FUNCTION int dotnet_leave(__u64 shape)
 {
 	DOTNET_BEGIN(STOP_BAD_FRAME);
 	int stop;
 
-	dotnet_shape_rule(shape, &w->rule);
+	dotnet_frame_rule(shape, &w->rule);
 	stop = walk_step();
 	clr->handler_return = shape & DOTNET_SHAPE_IS_HANDLER ? w->unwind.pc : 0;
 	return stop;
@@ -174,7 +151,7 @@ UNWIND_INLINE int dotnet_take_method(__u64 process)
 {
 	DOTNET_BEGIN(STOP_NO_RULE);
 
-	if (UNWIND_ARM64 || !dotnet_find_runtime(process) || !dotnet_find_place())
+	if (!dotnet_find_runtime(process) || !dotnet_find_place())
 		return STOP_NO_RULE;
 	return dotnet_add_method() ?: dotnet_leave(clr->place.shape);
 }
@@ -185,7 +162,7 @@ UNWIND_INLINE int dotnet_take_stub(__u64 process)
 	DOTNET_BEGIN(STOP_NO_RULE);
 	__u64 shape;
 
-	if (UNWIND_ARM64 || clr->process != process || clr->is_in_method)
+	if (clr->process != process || clr->is_in_method)
 		return STOP_NO_RULE;
 	shape = dotnet_find_stub_shape();
 	return shape ? dotnet_add_named(0) ?: dotnet_leave(shape) : STOP_NO_RULE;

@@ -1,4 +1,5 @@
 // Known chains of calls, for ever. shop.py lists them.
+// With TRIMMED it keeps to what the libraries of bundles.py have.
 using System;
 using System.Collections.Generic;
 using System.Reflection.Emit;
@@ -94,13 +95,14 @@ public static class Cart
 
     static Func<uint, uint> Emit()
     {
-        var method = new DynamicMethod("Emitted", typeof(uint), new[] { typeof(uint) });
+        var method = new DynamicMethod(
+            "Emitted", typeof(uint), new[] { typeof(uint) }, typeof(Cart).Module, false);
         var code = method.GetILGenerator();
         code.Emit(OpCodes.Ldarg_0);
         code.Emit(OpCodes.Call, typeof(Cart).GetMethod("Spin"));
         code.Emit(OpCodes.Not);
         code.Emit(OpCodes.Ret);
-        return method.CreateDelegate<Func<uint, uint>>();
+        return method.CreateDelegate<Func<uint, uint>>(null);
     }
 
     [MethodImpl(NoInlining)]
@@ -138,11 +140,20 @@ public static class Cart
         return x + 1;
     }
 
+#if TRIMMED
+    [MethodImpl(NoInlining)]
+    static Task TotalAsync()
+    {
+        for (uint i = 0; i < 200; i++) Spin(i);
+        return Task.CompletedTask;
+    }
+#else
     static async Task TotalAsync()
     {
         await Task.Yield();
         for (uint i = 0; i < 200; i++) Spin(i);
     }
+#endif
 
     // The loops here never end, so their optimised code takes over a frame that is in use.
     [MethodImpl(NoInlining)]
@@ -168,15 +179,17 @@ public static class Cart
             x += Native.ViaC(x);
             x += Sort(x);
             if (round % 16 == 0) x += Catcher(x);
-            if (round % 256 == 0) TotalAsync().Wait();
-            if (round == 256) Console.WriteLine("begun");
+            if (round % 256 == 0) TotalAsync().GetAwaiter().GetResult();
+            if (round == 256) Console.Out.WriteLine("begun");
         }
     }
 
     static void Main(string[] arguments)
     {
-        new Thread(Second).Start();
+        new Thread(Second).UnsafeStart();
+#if !TRIMMED
         if (arguments.Length > 0) new ManualResetEventSlim().Wait();
+#endif
         First();
     }
 }

@@ -1,6 +1,8 @@
-/* Prints the walker's offsets for one version, under the names of the runtime's description. */
+/* Prints the walker's offsets for a version and a machine, under the names of the runtime's
+ * description. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "runtime/dotnet_versions.h"
 
@@ -11,7 +13,9 @@ static void print(const char *name, int value)
 
 int main(int argc, char **argv)
 {
-	const struct dotnet_layout *layout = dotnet_layout_of(strtoul(argv[argc - 1], NULL, 10));
+	bool is_arm64 = strcmp(argv[argc - 1], "arm64") == 0;
+	const struct dotnet_layout *layout =
+		dotnet_layout_of(strtoul(argv[argc - 2], NULL, 10), is_arm64);
 
 	print("RangeSectionFragment.Next", DOTNET_FRAGMENT_NEXT);
 	print("RangeSectionFragment.RangeBegin", DOTNET_FRAGMENT_BEGIN);
@@ -24,7 +28,8 @@ int main(int argc, char **argv)
 	print("RealCodeHeader.MethodDesc", DOTNET_HEADER_METHOD);
 	print("RealCodeHeader.NumUnwindInfos", DOTNET_HEADER_NR_FUNCTIONS);
 	print("RealCodeHeader.UnwindInfos", DOTNET_HEADER_FUNCTIONS);
-	print("RuntimeFunction.!", sizeof(struct dotnet_function));
+	print("RuntimeFunction.!",
+	      is_arm64 ? sizeof(struct dotnet_arm64_function) : sizeof(struct dotnet_function));
 	print("MethodDesc.Flags3AndTokenRemainder", DOTNET_METHOD_ROW_END);
 	print("MethodDesc.ChunkIndex", DOTNET_METHOD_CHUNK_INDEX);
 	print("MethodDesc.Flags", DOTNET_METHOD_FLAGS);

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from dotnet import sdks, shop
+from dotnet import bundles, sdks, shop
 from history.commands import query
 from lib.build import ROOT
 from lib.entry import output_of
@@ -313,14 +313,16 @@ def test_unknown_version_keeps_native_frames_with_one_warning(capture, cgroup, d
 
 
 @one_version
-def test_offsets_are_those_that_the_runtime_describes(dotnet, tmp_path):
+@pytest.mark.parametrize("arch", ["amd64", pytest.param("arm64", marks=full)])
+def test_offsets_are_those_that_the_runtime_describes(dotnet, arch, tmp_path):
     """.NET 8 has no description. Its row is checked by the captures above."""
-    library = (dotnet.framework / "libcoreclr.so").read_bytes()
+    file = bundles.find("10").host if arch == "arm64" else dotnet.framework / "libcoreclr.so"
+    library = file.read_bytes()
     description = json.loads(re.search(rb'\{"version":0,"baseline":[^\0]*', library)[0])
     sources = f"-I{ROOT}/include", f"-I{ROOT}/user", f"{ROOT}/user/runtime/dotnet_versions.c"
     printer = tmp_path / "layout"
     subprocess.run(["gcc", sdks.HERE / "layout.c", *sources, "-o", printer], check=True)
-    ours = dict(line.split() for line in output_of(printer, dotnet.version).splitlines())
+    ours = dict(line.split() for line in output_of(printer, dotnet.version, arch).splitlines())
 
     def described(name):
         kind, _, field = name.partition(".")

@@ -82,11 +82,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!size)
 		return 0;
 	p.memory = cursor_new(data, size);
-	p.runtime =
-		(struct interpreter){ .kind = INTERPRETER_DOTNET,
-				      .segments = { { { 0, 2 * RUNTIME_PC } } },
-				      .dotnet = { *dotnet_layout_of(data[0] & 2 ? 8 : 10), 8 } };
+	p.runtime = (struct interpreter){
+		.kind = INTERPRETER_DOTNET,
+		.segments = { { { 0, 2 * RUNTIME_PC } } },
+		.dotnet = { *dotnet_layout_of(data[0] & 2 ? 8 : 10, UNWIND_ARM64), 8 }
+	};
 	p.walk.unwind = (struct unwind_state){ .pc = RUNTIME_PC, .regs[UNWIND_SP] = 16 };
+#if UNWIND_ARM64
+	p.walk.unwind.address_mask = UINT64_MAX;
+#endif
 	unwind_begin(&p.walk.unwind);
 	walk_reset(&p.walk, 1);
 	stack_walk_with_runtimes(&p.walk, &ops, &p,

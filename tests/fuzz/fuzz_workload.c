@@ -1,7 +1,8 @@
-/* Text as a cgroup's path, as /proc/PID/mountinfo and as a runtime's settings. */
+/* Text as a cgroup's path, as /proc/PID/mountinfo, as a runtime's settings and as a script. */
 #include "base/text.h"
 #include "fuzz.h"
 #include "workload/hierarchy.h"
+#include "workload/launcher.h"
 #include "workload/runtime_roots.h"
 #include "workload/selector.h"
 
@@ -49,12 +50,23 @@ static void read_setting(const char *text, const char *key)
 			strstr(text, text_after(path, "/home/ann") ?: path));
 }
 
+static void read_script(const char *text)
+{
+	scoped(free_p) char *copy = mem_strdup(text);
+	const char *word = launcher_cut_interpreter(copy);
+
+	if (word)
+		require(text_after(text, "#!") && *word && !strpbrk(word, " \t\n") &&
+			memmem(text + 2, strcspn(text + 2, "\n"), word, strlen(word)));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped(free_p) char *text = memcpy(mem_zalloc(size + 1), data, size);
 
 	read_path(text);
 	read_mounts(text);
+	read_script(text);
 	read_setting(text, "graphroot");
 	read_setting(text, "runroot");
 	read_setting(text, "state");

@@ -1,5 +1,6 @@
 """Real builds of CRuby: the installed one, Debian's of other suites, and conda-forge's."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,9 @@ from lib.stock import installed
 
 HERE = Path(__file__).parent
 DEBIAN = {"bookworm": "3.1", "trixie": "3.3"}
+# Prefixes of builds for arm64 with YJIT and a shared libruby, which no package has. They must run
+# on the sysroot's libraries. Colons separate them.
+ARM64_YJIT = [Path(root) for root in os.environ.get("RUBY_ARM64_YJIT_ROOTS", "").split(":") if root]
 
 
 @dataclass(frozen=True)

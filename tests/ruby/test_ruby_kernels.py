@@ -11,7 +11,7 @@ from lib.build import agent_for
 from perl import builds as perls
 from perl import shop as perl_shop
 from ruby import builds, shop
-from ruby.test_ruby import is_timer_thread
+from ruby.test_ruby import YJIT, assert_whole_shop, is_timer_thread
 
 pytestmark = pytest.mark.full
 NATIVE_RUBY, NATIVE_PERL = "/usr/bin/native.so", "/usr/bin/native_perl.so"
@@ -69,3 +69,34 @@ def test_ruby(run):
 
 def test_perl(run):
     check(perl_shop.KNOWN, run(perl_shop.PROGRAM, "perl", NATIVE_PERL), "Cart::called_back")
+
+
+@pytest.mark.skipif(not builds.ARM64_YJIT, reason="RUBY_ARM64_YJIT_ROOTS names no build")
+@pytest.mark.parametrize("prefix", builds.ARM64_YJIT, ids=str)
+def test_yjit_on_arm64(prefix):
+    ruby = builds.Ruby((prefix / "bin/ruby",), prefix, "arm64")
+    files = agent_for("arm64"), *ruby.command, ruby.library, ruby.extension("native")
+    script = f"""
+        export STACKFOLD_BPF_FULL=1 LD_LIBRARY_PATH=/usr/bin
+        cat >/tmp/shop.rb <<'END'\n{shop.PROGRAM.read_text()}END
+        ruby --disable-gems --yjit -e 'exit RubyVM::YJIT.enabled?'
+        spawn shop ruby --disable-gems {" ".join(YJIT)} /tmp/shop.rb {NATIVE_RUBY} >/tmp/out
+        await grep -q begun /tmp/out
+        is_idle() {{ sleep 0.3; [ $(awk -F '[ /]' '{{ print $4 }}' /proc/loadavg) = 1 ]; }}
+        echo 1 >/sys/fs/cgroup/shop/cgroup.freeze
+        agent -o out.folded --stats stats.json --cgroup /sys/fs/cgroup/shop --lines --no-inlines \\
+            -F 199 2>log &
+        await grep -q Sampling log
+        await is_idle; await is_idle
+        echo 0 >/sys/fs/cgroup/shop/cgroup.freeze
+        sleep 20
+        echo 1 >/sys/fs/cgroup/shop/cgroup.freeze
+        kill -INT $!; wait $!
+        cat log >&2
+    """
+    with machine.boot(kernels.fetch("6.12", "arm64"), files) as guest:
+        profile = profile_of(guest.run(script, 900))
+    at_work = profile.where(lambda stack: not stack.kernel_only and not is_timer_thread(stack))
+
+    print(f"{at_work.share(lambda s: not s.incomplete):.2%} of {at_work.total} samples are whole")
+    assert_whole_shop(ruby, at_work)

@@ -19,13 +19,18 @@ static void close_seed(struct assembly **assembly)
 	assembly_free(*assembly);
 }
 
-static struct assembly *open_seed(void)
+static struct assembly *open_seed_with(const char *flags)
 {
 	struct assembly *assembly = NULL;
 
-	shell("$CC -c $SEEDS/dotnet.S && objcopy -O binary -j .data dotnet.o Shop.dll");
+	shell("$CC %s -c $SEEDS/dotnet.S && objcopy -O binary -j .data dotnet.o Shop.dll", flags);
 	assert_int_equal(assembly_open(open("Shop.dll", O_RDONLY | O_CLOEXEC), &assembly), 0);
 	return assembly;
+}
+
+static struct assembly *open_seed(void)
+{
+	return open_seed_with("");
 }
 
 static void assert_frame(struct assembly *assembly, uint64_t offset, const char *name,
@@ -106,4 +111,45 @@ TEST(assembly_has_a_rule_for_each_instruction_of_prologue_and_epilogue)
 		assert_int_equal(rule.cfa_off, cfa_at[i][1]);
 		assert_int_equal(rule.fp_off, rule.cfa_off > 8 ? -16 : UNWIND_SAME);
 	}
+}
+
+TEST(assembly_for_arm64_has_names_and_a_rule_for_each_instruction)
+{
+	enum {
+		SP = UNWIND_SP,
+		FP = UNWIND_FP,
+		IN_LR = UNWIND_SAME
+	};
+	/* The CFA's register and offset, and where the frame record lies from there. */
+	static const int rules[][3] = {
+		{ SP, 0, IN_LR }, { SP, 32, -32 },   { SP, 32, -32 },
+		{ FP, 32, -32 },				       /* prologue */
+		{ SP, 32, -32 },  { SP, 32, -32 },   { SP, 0, IN_LR }, /* epilogue */
+		{ FP, 32, -32 },  { FP, 32, -32 },		       /* body */
+		{ FP, 32, -32 },  { SP, 32, -32 },   { SP, 32, -32 },
+		{ SP, 0, IN_LR }, /* epilogue */
+		{ FP, 32, -32 },  /* body */
+		{ SP, 0, IN_LR }, { SP, 48, IN_LR }, { SP, 48, IN_LR },
+		{ SP, 48, -16 }, /* handler */
+		{ SP, 48, -16 },  { SP, 48, IN_LR }, { SP, 48, IN_LR },
+		{ SP, 0, IN_LR }, /* epilogue */
+		{ SP, 0, IN_LR }, /* the instance */
+	};
+	scoped(close_seed) struct assembly *assembly = open_seed_with("-DARM64");
+	scoped(vec_free) u32_vec words = assembly_unwind_table(assembly);
+	struct stored_table table = { .words = words.items,
+				      .size = words.count * sizeof(uint32_t) };
+
+	memcpy(&table.header, words.items, sizeof(table.header));
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		struct unwind_rule rule = stored_table_find_rule(&table, LAMBDA + 4 * i);
+
+		assert_int_equal(rule.cfa_reg, rules[i][0]);
+		assert_int_equal(rule.cfa_off, rules[i][1]);
+		assert_int_equal(rule.fp_off, rules[i][2]);
+		assert_int_equal(rule.ra_off, rule.flags ? UNWIND_LR : rule.fp_off + 8);
+	}
+	assert_frame(assembly, LAMBDA + 4 * 21, "Shop.Shelf<T>.Pick.<lambda1>", 8);
+	assert_frame(assembly, LAMBDA + 4 * 22, "Shop.Shelf<T>.Pick<U>", 0);
+	assert_frame(assembly, LAMBDA + 4 * 23, "", 0);
 }

@@ -248,22 +248,34 @@ static struct cursor read_section(struct pe_file *pe, enum section wanted)
 	return pe_read_range(pe, find_section(pe, wanted));
 }
 
+static struct dotnet_function take_function(struct pe_file *pe, struct cursor *list)
+{
+	struct dotnet_function function = { .start = cursor_u32(list) };
+	struct cursor info;
+
+	if (pe->machine == PE_LINUX_X86_64) {
+		function.end = cursor_u32(list);
+		function.unwind_info = cursor_u32(list);
+		return function;
+	}
+	function.unwind_info = cursor_u32(list);
+	info = pe_read_range(pe, (struct pe_range){ function.unwind_info, sizeof(uint32_t) });
+	function.end =
+		function.start + DOTNET_ARM64_NR_INSTRUCTIONS(cursor_u32(&info)) * sizeof(uint32_t);
+	return function;
+}
+
 /* Seldom-run parts may have been moved to the end of the list. They are left out. */
 static void add_functions(struct ready_to_run *code, struct pe_file *pe)
 {
 	struct cursor list = read_section(pe, SECTION_FUNCTIONS);
 	struct cursor cold = read_section(pe, SECTION_COLD_PARTS);
-	size_t count = MIN(list.size / sizeof(struct dotnet_function),
-			   cold.size ? cursor_u32(&cold) : SIZE_MAX);
+	size_t entry_size = pe->machine == PE_LINUX_X86_64 ? sizeof(struct dotnet_function)
+							   : sizeof(struct dotnet_arm64_function);
+	size_t count = MIN(list.size / entry_size, cold.size ? cursor_u32(&cold) : SIZE_MAX);
 
-	for (; count; count--) {
-		struct precompiled_function function = { 0 };
-
-		function.code.start = cursor_u32(&list);
-		function.code.end = cursor_u32(&list);
-		function.code.unwind_info = cursor_u32(&list);
-		vec_push(&code->functions, function);
-	}
+	for (; count; count--)
+		vec_push(&code->functions, { take_function(pe, &list) });
 }
 
 struct ready_to_run ready_to_run_load(struct pe_file *pe)
@@ -271,7 +283,8 @@ struct ready_to_run ready_to_run_load(struct pe_file *pe)
 	struct cursor header = pe_read_range(pe, pe->precompiled_header);
 	struct ready_to_run code = { 0 };
 
-	if (pe->machine != PE_LINUX_X86_64 || cursor_u32(&header) != MAGIC)
+	if ((pe->machine != PE_LINUX_X86_64 && pe->machine != PE_LINUX_ARM64) ||
+	    cursor_u32(&header) != MAGIC)
 		return code;
 	code.has_packed_bounds = cursor_u16(&header) >= FIRST_WITH_PACKED_BOUNDS;
 	code.debug_info = find_section(pe, SECTION_DEBUG_INFO);

@@ -17,7 +17,7 @@ struct ready_to_run {
 	bool is_damaged;
 };
 
-/* It has no functions unless the code is for Linux on x86-64. pe must outlive it. */
+/* It has no functions unless the code is for Linux on x86-64 or arm64. pe must outlive it. */
 struct ready_to_run ready_to_run_load(struct pe_file *pe);
 void ready_to_run_free(struct ready_to_run *code);
 

@@ -31,9 +31,9 @@ static bool find_dotnet(const struct binary *binary, struct interpreter *ret, co
 	ret->dotnet.globals_vaddr = elf_symbols_find_data(binary->elf, "g_dacTable");
 	if (!ret->dotnet.globals_vaddr)
 		return false;
-	layout = dotnet_layout_of(read_version(binary->elf));
-	if (binary->elf->is_arm64 || binary->elf->word_size != sizeof(uint64_t))
-		*problem = ".NET is read only on x86-64, so it shows only native frames";
+	layout = dotnet_layout_of(read_version(binary->elf), binary->elf->is_arm64);
+	if (binary->elf->word_size != sizeof(uint64_t))
+		*problem = "it is a 32-bit build of .NET, so it shows only native frames";
 	else if (!layout)
 		*problem =
 			"it is a version of .NET that the agent does not know (it knows 8 and 10), so it shows only native and precompiled frames";

@@ -1,20 +1,23 @@
-/* For x86-64. tests/dotnet checks the rows against each runtime's description of itself. */
+/*
+ * tests/dotnet checks the rows against each runtime's description of itself, where it has one. In
+ * 8, a module holds locks, which are larger on arm64.
+ */
 #include "runtime/dotnet_versions.h"
 
 #include <stddef.h>
 
 static const struct {
 	unsigned long version;
-	struct dotnet_layout layout;
+	struct dotnet_layout x86_64, arm64;
 } rows[] = {
-	{ 8, { 264, 800, 24, 32, 8, 0 } },
-	{ 10, { 224, 464, 32, 40, 16, 1 } },
+	{ 8, { 264, 800, 24, 32, 8, 0 }, { 272, 832, 24, 32, 8, 0 } },
+	{ 10, { 224, 464, 32, 40, 16, 1 }, { 224, 464, 32, 40, 16, 1 } },
 };
 
-const struct dotnet_layout *dotnet_layout_of(unsigned long version)
+const struct dotnet_layout *dotnet_layout_of(unsigned long version, bool is_arm64)
 {
 	for (size_t i = 0; i < sizeof(rows) / sizeof(*rows); i++)
 		if (rows[i].version == version)
-			return &rows[i].layout;
+			return is_arm64 ? &rows[i].arm64 : &rows[i].x86_64;
 	return NULL;
 }

@@ -23,20 +23,31 @@ static const struct launcher {
 	{ "perl*", "../lib64/libperl.so.5.[0-9][0-9]" },
 };
 
-char *launcher_find_interpreter(const char *script)
+const char *launcher_cut_interpreter(char *text)
 {
-	char line[FIRST_LINE_BYTES] = "", *rest, *word, *path = NULL;
-	scoped(close_p) int fd = open(script, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	char *rest, *word;
 
-	if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0 || !text_after(line, "#!"))
+	if (!text_after(text, "#!"))
 		return NULL;
-	line[strcspn(line, "\n")] = '\0';
-	word = strtok_r(line + 2, BLANKS, &rest);
+	text[strcspn(text, "\n")] = '\0';
+	word = strtok_r(text + 2, BLANKS, &rest);
 	if (word && strcmp(text_base_name(word), "env") == 0) {
 		do /* past its options and variables */
 			word = strtok_r(NULL, BLANKS, &rest);
 		while (word && (*word == '-' || strchr(word, '=')));
 	}
+	return word;
+}
+
+char *launcher_find_interpreter(const char *script)
+{
+	char text[FIRST_LINE_BYTES] = "", *path = NULL;
+	scoped(close_p) int fd = open(script, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	const char *word;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return NULL;
+	word = launcher_cut_interpreter(text);
 	return word && !command_find(word, &path) ? path : NULL;
 }
 

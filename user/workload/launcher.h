@@ -6,9 +6,12 @@
 #define MAX_LAUNCHED_LIBRARIES 12
 
 /*
- * The real path of the program that a script's first line names, also by way of env. NULL if the
- * file is no script, or there is no such program. The caller frees it.
+ * The word of a script's first line that names its program, also by way of env. It lies in `text`,
+ * which is changed. NULL if there is none.
  */
+const char *launcher_cut_interpreter(char *text);
+
+/* That program's real path, which the caller frees. NULL if there is no such word or program. */
 char *launcher_find_interpreter(const char *script);
 
 /*

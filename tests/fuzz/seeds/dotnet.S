@@ -1,6 +1,6 @@
 /*
  * A whole .NET assembly, to be cut out with `objcopy -O binary`: metadata, precompiled code, and an
- * embedded PDB. Addresses are the same as offsets in the file.
+ * embedded PDB. Addresses are the same as offsets in the file. With ARM64 the code is for that.
  */
 #define AT(label) (label - file)
 #define RANGE(label) .long AT(label), label##_end - label
@@ -8,13 +8,20 @@
 #define BLOB(label) (label - blobs)
 #define STREAM(root, label, name) .long label - root, label##_end - label; .asciz name; .balign 4
 #define ROOT(nr_streams) .ascii "BSJB"; .long 0, 0, 4, 0; .short 0, nr_streams
+#ifdef ARM64
+#define MACHINE 0xaa64
+#define FUNCTION(start, end, info) .long AT(start), AT(info)
+#else
+#define MACHINE 0x8664
+#define FUNCTION(start, end, info) .long AT(start), AT(end), AT(info)
+#endif
 
 	.data
 file:	.ascii "MZ"
 	.org 0x3c
 	.long AT(pe)
 pe:	.ascii "PE\0\0"
-	.short 0x8664 ^ 0x7b79, 1, 0, 0, 0, 0, 0, 0, sections - optional, 0
+	.short MACHINE ^ 0x7b79, 1, 0, 0, 0, 0, 0, 0, sections - optional, 0
 optional:
 	.short 0x20b
 	.org optional + 112 + 6 * 8
@@ -27,6 +34,22 @@ sections:
 
 	.org 0x180
 text:
+#ifdef ARM64
+lambda:	.skip 14 * 4
+handler:
+	.skip 8 * 4
+instance:
+	.skip 4
+framed:	.long 14 | 2 << 22 | 1 << 27 /* two epilogues, of which the second begins by setting sp */
+	.long 4 | 1 << 22, 9
+	.byte 0xe1, 0xe3, 0x83, 0xe4 /* mov fp, sp; another; stp fp, lr, [sp, -32]! */
+in_handler:
+	.long 8 | 1 << 21 | 2 << 27 /* it ends in an epilogue */
+	.byte 0xe6, 0xca, 0x02, 0x03 /* stp fp, lr, [sp, 32]; stp x27, x28, [sp, 16]; sub sp, sp, 48 */
+	.long 0xe4e4e4e4
+frameless:
+	.long 1 | 1 << 27, 0xe4e4e4e4
+#else
 lambda:	push %rbp
 	push %rbx
 	sub $8, %rsp
@@ -42,8 +65,10 @@ instance:
 code_end:
 	.balign 4
 framed:	.byte 1, 6, 3, 0, 6, 0x02, 2, 0x30, 1, 0x50
+in_handler:
 frameless:
 	.byte 1, 0, 0, 0
+#endif
 
 	.balign 4
 cli:	.long 72, 0
@@ -59,9 +84,9 @@ header:	.long 0x525452, 9, 0, 4
 	.long 109; RANGE(instances)
 header_end:
 functions:
-	.long AT(lambda), AT(handler), AT(framed)
-	.long AT(handler), AT(instance), AT(frameless)
-	.long AT(instance), AT(code_end), AT(frameless)
+	FUNCTION(lambda, handler, framed)
+	FUNCTION(handler, instance, in_handler)
+	FUNCTION(instance, code_end, frameless)
 functions_end:
 methods: /* the second method has the first function */
 	.byte 16, 1, 8, 0

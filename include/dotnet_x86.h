@@ -83,9 +83,6 @@ UNWIND_INLINE int dotnet_prologue_next(struct dotnet_prologue *p, const void *me
 }
 
 /* A frame's shape in one word, which is never 0: the height, where rbp is saved, and flags. */
-#define DOTNET_SHAPE_USES_FP (1ULL << 48) /* as it moves rsp in its body */
-#define DOTNET_SHAPE_IS_HANDLER (1ULL << 49)
-
 UNWIND_INLINE __u64 dotnet_shape(__u32 height, __s32 fp_height)
 {
 	__u16 fp_off = fp_height < 0 ? UNWIND_SAME : fp_height - height - 8;

@@ -1,0 +1,3 @@
+#include "runtime/other_machine.h"
+
+#include "fuzz_dotnet.c" // NOLINT(bugprone-suspicious-include)
