@@ -22,7 +22,7 @@ TOOLS = {
     "8": ("@vscode/vsce-sign-linux-arm64@2.0.2", "bin/vsce-sign"),
     "10": ("@microsoft/workiq@1.0.0", "bin/linux-arm64/workiq"),
 }
-LIBRARIES = "System.", "Microsoft.AspNetCore.Razor.", "Microsoft.AspNetCore.Html."
+LIBRARIES = "System.", "Microsoft.AspNetCore."
 MARK = hashlib.sha256(b".net core bundle\n").digest()  # the offset of the bundle's list precedes it
 FORMAT = 6
 ASSEMBLY, SETTINGS = 1, 4

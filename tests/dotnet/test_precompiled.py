@@ -1,4 +1,4 @@
-"""The names of precompiled code, against those that the runtime writes into a jitdump."""
+"""Precompiled code: its names against the runtime's jitdump, and its rules against its code."""
 
 import re
 import signal
@@ -9,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from dotnet import sdks
+from dotnet import arm64_frames, bundles, sdks
 from lib.build import ROOT
+from lib.entry import output_of
 from lib.wait import wait_until
 
 CODE_LOAD = 0
-FOLDERS = "base", "elf", "symbols", "unwind"
+FOLDERS = "base", "code", "elf", "symbols", "unwind"
+IN_LINK_REGISTER = 0x7FFF
 
 
 def loaded_code(dump):
@@ -44,15 +46,25 @@ def is_same(ours, theirs):
     return ours and all(word in theirs or re.match("lambda|closure", word) for word in words(ours))
 
 
+def build_tool(source, tmp_path):
+    tool = tmp_path / source
+    objects = [path for name in FOLDERS for path in ROOT.glob(f"build/user/{name}/*.o")]
+    subprocess.run(["ar", "rcsT", tmp_path / "product.a", *objects], check=True)
+    sources = (
+        f"-I{ROOT}/include",
+        f"-I{ROOT}/user",
+        sdks.HERE / f"{source}.c",
+        tmp_path / "product.a",
+    )
+    libraries = "-lelf", "-lzstd", "-lz", "-lbpf"
+    subprocess.run(["gcc", "-D_GNU_SOURCE", *sources, *libraries, "-o", tool], check=True)
+    return tool
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("version", ["8", "10"])
 def test_names_are_the_runtimes(cgroup, tmp_path, version):
-    dotnet, tool = sdks.find(version), tmp_path / "names"
-    objects = [path for name in FOLDERS for path in ROOT.glob(f"build/user/{name}/*.o")]
-    subprocess.run(["ar", "rcsT", tmp_path / "product.a", *objects], check=True)
-    sources = f"-I{ROOT}/include", f"-I{ROOT}/user", sdks.HERE / "names.c", tmp_path / "product.a"
-    libraries = "-lelf", "-lzstd", "-lz"
-    subprocess.run(["gcc", "-D_GNU_SOURCE", *sources, *libraries, "-o", tool], check=True)
+    dotnet, tool = sdks.find(version), build_tool("names", tmp_path)
 
     # The compiler has run nearly all of its code when it comes to write its output.
     settings = "DOTNET_PerfMapEnabled=2", f"DOTNET_PerfMapJitDumpPath={tmp_path}"
@@ -83,3 +95,21 @@ def test_names_are_the_runtimes(cgroup, tmp_path, version):
     assert len(pairs) > 5000
     assert not [pair for pair in pairs if pair[0] and not is_same(*pair)][:20]
     assert not nameless[:20]
+
+
+@pytest.mark.full
+def test_rules_for_arm64_follow_each_instruction(tmp_path):
+    """An emulated guest is never interrupted inside a prologue or an epilogue."""
+    tool, wrong, count = build_tool("rules", tmp_path), [], 0
+    files = sorted(bundles.find("10").root.glob("*.dll"))
+    functions = [line for file in files for line in output_of(tool, file).splitlines()]
+    for function in functions:
+        rows = [tuple(map(int, row.split(","))) for row in function.split()]
+        for at, frame in arm64_frames.frames([row[0] for row in rows]):
+            _, by_fp, cfa, record = rows[at]
+            expected = IN_LINK_REGISTER if frame.record is None else -frame.record
+            count += 1
+            if (cfa, record) != (frame.fp if by_fp else frame.sp, expected):
+                wrong.append((at, f"{rows[at - 1][0]:x}", frame, rows[at][1:]))
+    print(f"{count} instructions of {len(functions)} functions; {len(wrong)} have a wrong rule")
+    assert len(functions) > 5000 and not wrong[:20]

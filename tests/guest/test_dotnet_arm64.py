@@ -68,7 +68,7 @@ def install(version, directory):
     shutil.copy(library, directory)
     programs = [dotnet.program(SHOP, "-define:TRIMMED")]
     launchers = {"Bundled": runtime.launcher("Shop", {"Shop.dll": programs[0].read_bytes()})}
-    if razor := sorted(runtime.root.glob("Microsoft.*")):
+    if razor := [*runtime.root.glob("*Core.Razor.dll"), *runtime.root.glob("*.Html.*")]:
         references = *razor, dotnet.framework / "System.Text.Encodings.Web.dll"
         programs += [dotnet.program(sdks.HERE / "Tags.cs", *(f"-r:{file}" for file in references))]
     for program in programs:
