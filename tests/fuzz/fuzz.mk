@@ -3,7 +3,7 @@
 
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS = elf go dwarf code text workload folded pprof history push walk v8 jit_dump
-FUZZ_TARGETS += assembly dotnet php hotspot ruby perl perf_script tracers pack
+FUZZ_TARGETS += assembly dotnet dotnet_other_machine php hotspot ruby perl perf_script tracers pack
 
 FUZZ_FLAGS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g
 FUZZ_PROGRAMS = $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))

@@ -19,8 +19,8 @@ int assembly_open(int fd, struct assembly **ret)
 	scoped(assembly_free_p) struct assembly *assembly = mem_zalloc(sizeof(*assembly));
 	int err = pe_file_open(fd, &assembly->pe);
 
-	if (err || assembly->pe.machine == PE_LINUX_ARM64)
-		return err ?: -ENOEXEC;
+	if (err)
+		return err;
 	assembly->code = ready_to_run_load(&assembly->pe);
 	assembly->is_damaged = assembly->code.is_damaged;
 	*ret = take(assembly);
