@@ -9,15 +9,20 @@ from guest.kernels import CACHE, output
 from lib.sysroot import NATIVE, TRIPLES, fetch
 
 
-def conda(package: str, version: str) -> Path:
-    """The prefix of one of conda-forge's packages."""
-    prefix = CACHE / f"conda-{package}-{version}"
+def conda_prefix(name: str, specification: str, with_dependencies: bool = True) -> Path:
+    """Where one of conda-forge's packages is. `name` is what the cache keeps it under."""
+    prefix = CACHE / f"conda-{name}"
     if not (prefix / "done").exists():
         shutil.rmtree(prefix, ignore_errors=True)
         options = "--quiet", "--yes", "--channel", "conda-forge", "--prefix", prefix
-        output("micromamba", "create", *options, f"{package}={version}")
+        alone = () if with_dependencies else ("--no-deps",)
+        output("micromamba", "create", *options, *alone, specification)
         (prefix / "done").touch()
     return prefix
+
+
+def conda(package: str, version: str) -> Path:
+    return conda_prefix(f"{package}-{version}", f"{package}={version}")
 
 
 @dataclass(frozen=True)

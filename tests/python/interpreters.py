@@ -1,12 +1,10 @@
 """Real builds of CPython: the distribution's, and conda-forge's, which are kept in the cache."""
 
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from guest.kernels import CACHE
-from lib import sysroot
+from lib import sysroot, unpacked
 from lib.build import WORKLOADS, build
 from lib.entry import output_of
 
@@ -22,16 +20,12 @@ class Missing(Exception):
 
 def conda(name: str, specification: str, with_dependencies: bool = False) -> Path:
     """The package's bin/. Most tests do not reach what it depends on."""
-    prefix = CACHE / f"conda-{name}"
-    if not (prefix / "done").exists():
-        if not shutil.which("micromamba"):
-            raise Missing(NO_CONDA)
-        shutil.rmtree(prefix, ignore_errors=True)
-        options = ("--quiet", "--yes", "--channel", "conda-forge", "--prefix", prefix)
-        alone = () if with_dependencies else ("--no-deps",)
-        subprocess.run(["micromamba", "create", *options, *alone, specification], check=True)
-        (prefix / "done").touch()
-    return prefix / "bin"
+    try:
+        return unpacked.conda_prefix(name, specification, with_dependencies) / "bin"
+    except FileNotFoundError:
+        if shutil.which("micromamba"):
+            raise
+        raise Missing(NO_CONDA) from None
 
 
 @dataclass(frozen=True)
