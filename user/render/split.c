@@ -13,7 +13,11 @@
 
 typedef VEC(struct html_page) page_vec;
 
-char *split_file_name(const char *name, const char *ending)
+/*
+ * No two names get the same file, and none leaves the directory: / becomes +, and what is not
+ * plain becomes %XX. The caller frees it.
+ */
+static char *split_file_name(const char *name, const char *ending)
 {
 	scoped(vec_free) char_vec stem = { 0 };
 

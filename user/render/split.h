@@ -9,9 +9,3 @@ int split_prepare(const char *directory);
 /* Goes on after a failure, and returns the first; or else the number of files. */
 int split_write(enum format format, const struct recording *recording,
 		const struct text_options *options, const char *directory);
-
-/*
- * No two names get the same file, and none leaves the directory: / becomes +, and what is not
- * plain becomes %XX. The caller frees it.
- */
-char *split_file_name(const char *name, const char *ending);
