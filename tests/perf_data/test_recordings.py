@@ -105,7 +105,8 @@ def test_file_that_is_cut_short_gives_what_it_has():
 
 
 def test_user_who_is_not_root_reads_it():
-    with tempfile.TemporaryDirectory() as name:
+    """This home too is on a mount of its own, for the reason that the fixture gives."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
         shared = Path(name)
         agent, program = (shutil.copy(file, shared) for file in (AGENT, spinner()))
         env = {**os.environ, "HOME": name}

@@ -8,6 +8,7 @@ from history.commands import query
 from lib.build import ROOT
 from lib.entry import output_of
 from lib.profile import parse
+from lib.wait import wait_until
 from python.test_python import begin
 from ruby import builds, shop
 
@@ -128,7 +129,8 @@ def check_short_runs(daemon, history, cgroup, known, function, interpreter, libr
     first = cgroup.child("first")
     begin(first, *run)
     running = daemon("--cgroup", cgroup.path, "--sampler", "bpf", "-F", 499, "--max-memory", "1G")
-    running.wait_for_sampling()
+    running.wait_for_intervals(1)
+    wait_until(lambda: function.encode() in query(history)[0], "the interpreter to be known")
     first.kill()
     later = cgroup.child("later")
     for _ in range(2):
