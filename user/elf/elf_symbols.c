@@ -1,48 +1,13 @@
 #include "elf/elf_symbols.h"
 
-#include "base/map.h"
 #include "base/text.h"
 #include "elf/arm64_decode.h"
 #include "elf/section.h"
+#include "elf/symbol_table.h"
 #include "elf/x86_decode.h"
 
 #define LARGE_NAMES_BYTES (1 << 20)
-#define MAX_DATA_NAME_BYTES 255
 #define MAX_OUTLINED_NAME_BYTES 128
-
-struct table {
-	byte_vec entries;
-	byte_vec names;
-};
-
-static void table_free(struct table *table)
-{
-	vec_free(&table->entries);
-	vec_free(&table->names);
-}
-
-static size_t entry_size(const struct elf_file *elf)
-{
-	return elf->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-}
-
-static Elf64_Sym read_entry(const struct elf_file *elf, struct cursor *c)
-{
-	Elf64_Sym entry = { .st_name = cursor_u32(c) };
-
-	if (elf->word_size == 4) {
-		entry.st_value = cursor_u32(c);
-		entry.st_size = cursor_u32(c);
-	}
-	entry.st_info = cursor_u8(c);
-	entry.st_other = cursor_u8(c);
-	entry.st_shndx = cursor_u16(c);
-	if (elf->word_size == 8) {
-		entry.st_value = cursor_u64(c);
-		entry.st_size = cursor_u64(c);
-	}
-	return entry;
-}
 
 /* The bytes from the symbol to the end of its code section; 0 if it is in none. */
 static uint64_t room_for(const struct elf_file *elf, const Elf64_Sym *entry)
@@ -84,175 +49,165 @@ static uint32_t qualify_outlined(struct symbols *symbols, uint32_t name, uint32_
 	return symbols_add_names(symbols, text, strlen(text));
 }
 
-static void add_table(struct symbols *symbols, struct elf_file *elf, struct table *table)
+struct adding {
+	struct symbols *symbols;
+	struct elf_file *elf;
+	uint32_t first_name;
+	size_t names_size;
+	uint32_t file_name; /* of the source that the next local symbols are from; or 0 */
+};
+
+static void add_entry(void *context, const Elf64_Sym *entry)
 {
-	size_t names_size = table->names.count;
-	uint32_t first_name = symbols_take_names(symbols, &table->names), file_name = 0;
-	struct cursor c = cursor_over(&table->entries);
+	struct adding *adding = context;
+	struct symbols *symbols = adding->symbols;
+	uint8_t type = ELF64_ST_TYPE(entry->st_info), binding = ELF64_ST_BIND(entry->st_info);
+	uint32_t name = adding->first_name + entry->st_name;
+	uint64_t room;
 
-	while (cursor_left(&c) >= entry_size(elf) && first_name < symbols->names.count) {
-		Elf64_Sym entry = read_entry(elf, &c);
-		uint8_t type = ELF64_ST_TYPE(entry.st_info), binding = ELF64_ST_BIND(entry.st_info);
-		uint32_t name = first_name + entry.st_name;
-		uint64_t room;
-
-		/* The local symbols of each source file follow an entry with its name. */
-		if (type == STT_FILE)
-			file_name = entry.st_name && entry.st_name < names_size ? name : 0;
-		if (!may_be_code(&entry))
-			continue;
-		if (entry.st_name >= names_size) {
-			elf_note_damage(elf, "one of its symbol tables is damaged");
-			continue;
-		}
-		/* On arm64, $x and $d only mark where code and data begin. */
-		if (elf->is_arm64 && type == STT_NOTYPE && symbols->names.items[name] == '$')
-			continue;
-		room = room_for(elf, &entry);
-		if (!room || entry.st_size > room)
-			continue;
-		if (file_name && binding == STB_LOCAL)
-			name = qualify_outlined(symbols, name, file_name);
-		symbols_add(symbols,
-			    (struct symbol){
-				    .vaddr = entry.st_value,
-				    .size = entry.st_size ?: room,
-				    .name = name,
-				    .rank = binding == STB_LOCAL ? RANK_LOCAL : RANK_EXPORTED,
-				    .is_sized = entry.st_size,
-				    .is_function = type != STT_NOTYPE,
-				    .is_ifunc = type == STT_GNU_IFUNC,
-				    .is_weak = binding == STB_WEAK,
-			    });
+	if (type == STT_FILE)
+		adding->file_name =
+			entry->st_name && entry->st_name < adding->names_size ? name : 0;
+	if (!may_be_code(entry))
+		return;
+	if (entry->st_name >= adding->names_size) {
+		elf_note_damage(adding->elf, "one of its symbol tables is damaged");
+		return;
 	}
+	/* On arm64, $x and $d only mark where code and data begin. */
+	if (adding->elf->is_arm64 && type == STT_NOTYPE && symbols->names.items[name] == '$')
+		return;
+	room = room_for(adding->elf, entry);
+	if (!room || entry->st_size > room)
+		return;
+	if (adding->file_name && binding == STB_LOCAL)
+		name = qualify_outlined(symbols, name, adding->file_name);
+	symbols_add(symbols, (struct symbol){
+				     .vaddr = entry->st_value,
+				     .size = entry->st_size ?: room,
+				     .name = name,
+				     .rank = binding == STB_LOCAL ? RANK_LOCAL : RANK_EXPORTED,
+				     .is_sized = entry->st_size,
+				     .is_function = type != STT_NOTYPE,
+				     .is_ifunc = type == STT_GNU_IFUNC,
+				     .is_weak = binding == STB_WEAK,
+			     });
 }
 
-struct symbol_sections elf_symbols_find_table(struct elf_file *elf, uint32_t type)
+static bool add_table(struct symbols *symbols, const struct symbol_table *table)
 {
-	vec_for_each(section, &elf->sections) {
-		if (section->type != type)
-			continue;
-		if (section->link < elf->sections.count &&
-		    elf->sections.items[section->link].type == SHT_STRTAB)
-			return (struct symbol_sections){ section,
-							 &elf->sections.items[section->link] };
-		elf_note_damage(elf, "one of its symbol tables is damaged");
-		break;
-	}
-	return (struct symbol_sections){ NULL, NULL };
+	scoped(vec_free) byte_vec names = { 0 };
+	struct adding adding = { symbols, table->elf };
+
+	if (section_read(table->elf, &table->names, &names))
+		return false;
+	adding.names_size = names.count;
+	adding.first_name = symbols_take_names(symbols, &names);
+	vec_free(&names);
+	return adding.first_name < symbols->names.count &&
+	       !symbol_table_visit(table, add_entry, &adding);
 }
 
-static bool read_section_table(struct elf_file *elf, uint32_t type, struct table *table)
-{
-	struct symbol_sections sections = elf_symbols_find_table(elf, type);
+struct exported {
+	uint64_t vaddr;
+};
 
-	return sections.entries && !section_read(elf, sections.entries, &table->entries) &&
-	       !section_read(elf, sections.names, &table->names);
+struct exports {
+	const struct elf_file *elf;
+	VEC(struct exported) sorted;
+	bool lacks_one;
+};
+
+static int compare_exports(const void *a, const void *b)
+{
+	return COMPARE(((const struct exported *)a)->vaddr, ((const struct exported *)b)->vaddr);
 }
 
-/* Only the hash tables tell how many dynamic symbols there are. */
-static uint64_t count_dynamic_symbols(struct elf_file *elf)
+static void check_export(void *context, const Elf64_Sym *entry)
 {
-	scoped(vec_free) byte_vec bytes = { 0 };
-	uint64_t hash = elf_dynamic(elf, DT_HASH), gnu_hash = elf_dynamic(elf, DT_GNU_HASH);
-	uint64_t nr_buckets, first, last = 0;
-	struct cursor c;
+	struct exports *exports = context;
+	size_t before;
 
-	if (hash || gnu_hash)
-		elf_read_vaddr(elf, hash ?: gnu_hash, hash ? 8 : 64 << 20, &bytes);
-	c = cursor_over(&bytes);
-	nr_buckets = cursor_u32(&c);
-	first = cursor_u32(&c);
-	if (hash)
-		return first;
-	cursor_take(&c, 4 + (uint64_t)cursor_u32(&c) * elf->word_size);
-	while (nr_buckets-- && cursor_left(&c)) {
-		uint32_t bucket = cursor_u32(&c);
-
-		last = MAX(last, bucket);
-	}
-	if (last < first)
-		return first;
-	cursor_take(&c, (last - first) * 4);
-	while (cursor_left(&c) && !(cursor_u32(&c) & 1))
-		last++;
-	return cursor_failed(&c) ? 0 : last + 1;
-}
-
-static bool read_dynamic_table(struct elf_file *elf, struct table *table)
-{
-	uint64_t entries = elf_dynamic(elf, DT_SYMTAB), names = elf_dynamic(elf, DT_STRTAB);
-
-	if (elf->sections.count)
-		return read_section_table(elf, SHT_DYNSYM, table);
-	return entries && names &&
-	       !elf_read_vaddr(elf, entries, count_dynamic_symbols(elf) * entry_size(elf),
-			       &table->entries) &&
-	       !elf_read_vaddr(elf, names, elf_dynamic(elf, DT_STRSZ), &table->names);
+	if (!may_be_code(entry) || !room_for(exports->elf, entry))
+		return;
+	before =
+		count_at_most(exports->sorted.items, exports->sorted.count, vaddr, entry->st_value);
+	exports->lacks_one |= !before || exports->sorted.items[before - 1].vaddr != entry->st_value;
 }
 
 /* True if .dynsym is large and adds nothing: all its code has an exported name from .symtab. */
-static bool dynamic_table_is_redundant(const struct symbols *symbols, struct elf_file *elf)
+static bool is_redundant(const struct symbols *symbols, const struct symbol_table *dynamic)
 {
-	struct symbol_sections sections = elf_symbols_find_table(elf, SHT_DYNSYM);
-	scoped(map_free) struct map named = { .key_size = sizeof(uint64_t),
-					      .entry_size = sizeof(uint64_t) };
-	scoped(vec_free) byte_vec entries = { 0 };
+	struct exports exports = { dynamic->elf };
+	int err;
 
-	if (!sections.entries || sections.names->size < LARGE_NAMES_BYTES ||
-	    section_read(elf, sections.entries, &entries))
+	if (dynamic->names.size < LARGE_NAMES_BYTES)
 		return false;
 	vec_for_each(symbol, &symbols->list)
 		if (symbol->rank == RANK_EXPORTED && *symbols_name(symbols, symbol))
-			map_insert(&named, &symbol->vaddr, NULL);
-	for (struct cursor c = cursor_over(&entries); cursor_left(&c) >= entry_size(elf);) {
-		Elf64_Sym entry = read_entry(elf, &c);
-
-		if (may_be_code(&entry) && room_for(elf, &entry) &&
-		    !map_find(&named, &entry.st_value))
-			return false;
-	}
-	return true;
+			vec_push(&exports.sorted, { symbol->vaddr });
+	vec_sort(&exports.sorted, compare_exports);
+	err = symbol_table_visit(dynamic, check_export, &exports);
+	vec_free(&exports.sorted);
+	return !err && !exports.lacks_one;
 }
 
 void elf_symbols_add(struct symbols *symbols, struct elf_file *elf)
 {
-	scoped(table_free) struct table table = { 0 };
-	bool has_full_table = read_section_table(elf, SHT_SYMTAB, &table);
+	struct symbol_table table;
+	bool has_full_table =
+		symbol_table_open(elf, SHT_SYMTAB, &table) && add_table(symbols, &table);
 
-	if (has_full_table)
-		add_table(symbols, elf, &table);
-	table_free(&table);
-	if (has_full_table && dynamic_table_is_redundant(symbols, elf))
-		return;
-	if (read_dynamic_table(elf, &table))
-		add_table(symbols, elf, &table);
+	if (symbol_table_open(elf, SHT_DYNSYM, &table) &&
+	    !(has_full_table && is_redundant(symbols, &table)))
+		add_table(symbols, &table);
 }
 
-static bool find_in_table(const struct elf_file *elf, const struct table *table, uint8_t type,
-			  const char *name, uint64_t *value)
+struct data_search {
+	uint8_t type;
+	size_t max_count;
+	data_symbol_vec *list;
+	found_name_vec names;
+};
+
+static void list_if_found(void *context, const Elf64_Sym *entry)
 {
-	struct cursor c = cursor_over(&table->entries), names = cursor_over(&table->names);
+	struct data_search *search = context;
+	const struct found_name *names = search->names.items;
+	size_t before;
 
-	while (cursor_left(&c) >= entry_size(elf)) {
-		Elf64_Sym entry = read_entry(elf, &c);
+	if (ELF64_ST_TYPE(entry->st_info) != search->type || entry->st_shndx == SHN_UNDEF ||
+	    search->list->count >= search->max_count)
+		return;
+	before = count_at_most(names, search->names.count, st_name, entry->st_name);
+	if (before && names[before - 1].st_name == entry->st_name)
+		vec_push(search->list,
+			 { mem_strdup(names[before - 1].text), entry->st_value, entry->st_size });
+}
 
-		if (ELF64_ST_TYPE(entry.st_info) == type && entry.st_shndx != SHN_UNDEF &&
-		    strcmp(cursor_string_at(&names, entry.st_name), name) == 0) {
-			*value = entry.st_value;
-			return true;
-		}
-	}
-	return false;
+/* The names are searched first, since most files have none of them. */
+static void search_table(struct elf_file *elf, uint32_t table_type, const char *const *texts,
+			 bool is_whole, struct data_search search)
+{
+	struct symbol_table table;
+
+	if (search.list->count < search.max_count && symbol_table_open(elf, table_type, &table))
+		search.names = symbol_table_find_names(&table, texts, is_whole);
+	if (search.names.count)
+		symbol_table_visit(&table, list_if_found, &search);
+	vec_free(&search.names);
 }
 
 static bool find_value(struct elf_file *elf, uint8_t type, const char *name, uint64_t *value)
 {
-	scoped(table_free) struct table table = { 0 };
+	scoped(data_symbols_free) data_symbol_vec list = { 0 };
+	const char *const texts[] = { name, NULL };
 
-	return (read_dynamic_table(elf, &table) && find_in_table(elf, &table, type, name, value)) ||
-	       (read_section_table(elf, SHT_SYMTAB, &table) &&
-		find_in_table(elf, &table, type, name, value));
+	search_table(elf, SHT_DYNSYM, texts, true, (struct data_search){ type, 1, &list });
+	search_table(elf, SHT_SYMTAB, texts, true, (struct data_search){ type, 1, &list });
+	if (list.count)
+		*value = list.items[0].vaddr;
+	return list.count;
 }
 
 uint64_t elf_symbols_find_data(struct elf_file *elf, const char *name)
@@ -270,26 +225,8 @@ bool elf_symbols_find_thread_local(struct elf_file *elf, const char *name, uint6
 void elf_symbols_list_data(struct elf_file *elf, uint32_t type, const char *const *prefixes,
 			   size_t max_count, data_symbol_vec *list)
 {
-	scoped(table_free) struct table table = { 0 };
-	struct cursor c, names;
-
-	if (type == SHT_DYNSYM ? !read_dynamic_table(elf, &table)
-			       : !read_section_table(elf, type, &table))
-		return;
-	c = cursor_over(&table.entries);
-	names = cursor_over(&table.names);
-	while (cursor_left(&c) >= entry_size(elf) && list->count < max_count) {
-		Elf64_Sym entry = read_entry(elf, &c);
-		const char *name;
-
-		if (ELF64_ST_TYPE(entry.st_info) != STT_OBJECT || entry.st_shndx == SHN_UNDEF)
-			continue;
-		name = cursor_string_at(&names, entry.st_name);
-		for (const char *const *prefix = prefixes; *prefix; prefix++)
-			if (text_after(name, *prefix))
-				vec_push(list, { mem_format("%.*s", MAX_DATA_NAME_BYTES, name),
-						 entry.st_value, entry.st_size });
-	}
+	search_table(elf, type, prefixes, false,
+		     (struct data_search){ STT_OBJECT, max_count, list });
 }
 
 void data_symbols_free(data_symbol_vec *list)

@@ -9,7 +9,7 @@
 
 #include "base/map.h"
 #include "elf/arm64_decode.h"
-#include "elf/elf_symbols.h"
+#include "elf/symbol_table.h"
 #include "elf/x86_decode.h"
 
 #define MAX_STUB_NAME_BYTES 4096
@@ -210,7 +210,7 @@ static void read_dynamic_name(struct elf_file *elf, struct symbol_sections table
 
 static void name_stubs(struct stub_finder *f)
 {
-	struct symbol_sections table = elf_symbols_find_table(f->elf, SHT_DYNSYM);
+	struct symbol_sections table = symbol_table_find_sections(f->elf, SHT_DYNSYM);
 	scoped(vec_free) byte_vec name = { 0 };
 
 	vec_for_each(stub, &f->stubs) {
