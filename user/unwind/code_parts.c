@@ -41,7 +41,7 @@ static uint64_t find_cut(struct elf_file *elf, struct code_range code, uint64_t 
 			    vaddr + PROLOGUE_BYTES > read_from + bytes.count)
 				break;
 		}
-		if (begins_function(bytes.items + (vaddr - read_from)))
+		if (bytes.items && begins_function(bytes.items + (vaddr - read_from)))
 			return vaddr;
 	}
 	/* Code that keeps no frame pointer has no such mark, and few functions longer than this. */
