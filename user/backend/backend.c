@@ -44,16 +44,6 @@ int backend_open(const struct sampler_settings *settings, int epoll_fd, struct b
 	return err;
 }
 
-enum stop backend_on_stop(const struct backend *backend, const struct count_key *key)
-{
-	scoped(vec_free) frame_vec frames = { 0 };
-
-	if (key->stop != STOP_TABLE_PENDING ||
-	    !raw_samples_user_frames(backend_raw(backend, key->epoch), key, &frames))
-		return key->stop;
-	return code_files_on_stop(backend->files, *vec_last(&frames), key->stop);
-}
-
 pid_vec backend_list_processes(const struct backend *backend)
 {
 	const struct targets *targets = &backend->settings->targets;

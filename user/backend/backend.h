@@ -83,13 +83,21 @@ int perf_backend_new(const struct sampler_settings *settings, int epoll_fd, stru
 /* Chooses between those. Logs why it fails, and why it does without BPF. */
 int backend_open(const struct sampler_settings *settings, int epoll_fd, struct backend **ret);
 
-/* As code_files_on_stop(), for a walk that cannot be resumed. Its stack is in the raw samples. */
-enum stop backend_on_stop(const struct backend *backend, const struct count_key *key);
-
 /* Those of the targets, as /proc shows them now. The caller frees it. */
 pid_vec backend_list_processes(const struct backend *backend);
 
 static inline struct raw_samples *backend_raw(const struct backend *backend, uint32_t epoch)
 {
 	return &backend->raw[epoch % 2];
+}
+
+/* As code_files_on_stop(), for a walk that cannot be resumed. Its stack is in the raw samples. */
+static inline enum stop backend_on_stop(const struct backend *backend, const struct count_key *key)
+{
+	scoped(vec_free) frame_vec frames = { 0 };
+
+	if (key->stop != STOP_TABLE_PENDING ||
+	    !raw_samples_user_frames(backend_raw(backend, key->epoch), key, &frames))
+		return key->stop;
+	return code_files_on_stop(backend->files, *vec_last(&frames), key->stop);
 }
