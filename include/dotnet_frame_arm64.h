@@ -47,10 +47,8 @@ UNWIND_INLINE __u32 dotnet_find_epilogue(const struct dotnet_arm64_frame *f, __u
 }
 
 /* Of a frame whose next instruction may be in its prologue or in an epilogue. */
-WALK_FUNCTION __u64 dotnet_interrupted_shape(__u32 instruction)
+UNWIND_INLINE __u64 dotnet_interrupted_shape(const struct dotnet_arm64_frame *f, __u32 instruction)
 {
-	DOTNET_BEGIN(0);
-	const struct dotnet_arm64_frame *f = &clr->arm64;
 	__u64 in_body = dotnet_undo_list(0, 0), shape;
 	__u32 nr_codes = f->nr_read, nr_after = f->nr_instructions - 1 - instruction, entry;
 
@@ -101,8 +99,9 @@ WALK_FUNCTION __u64 dotnet_find_shape(void)
 			       : dotnet_shape_without_codes(&w->unwind, offset);
 	if (offset / sizeof(__u32) >= clr->arm64.nr_instructions)
 		return 0;
-	shape = w->unwind.interrupted ? dotnet_interrupted_shape(offset / sizeof(__u32))
-				      : dotnet_undo_list(0, 0);
+	shape = w->unwind.interrupted
+			? dotnet_interrupted_shape(&clr->arm64, offset / sizeof(__u32))
+			: dotnet_undo_list(0, 0);
 	return shape && nth ? shape | DOTNET_SHAPE_IS_HANDLER : shape;
 }
 

@@ -19,7 +19,7 @@ LISTING = "JitDisasmSummary=1 JitStdOutFile=compiled"
 TAGS_CALLS = {
     ("Tags.Main", "Tags.Render"),
     ("Tags.Render", "TagHelperOutput.GetChildContentAsync"),
-    ("TagHelperOutput.GetChildContentAsync", "Tags.CalledBack"),
+    ("Tags.Render", "Tags.CalledBack"),  # the library leaves by a tail call
     ("Tags.Main", "Tags.Search"),
     ("Tags.Search", "ReadOnlyTagHelperAttributeList.ContainsName"),
     ("ReadOnlyTagHelperAttributeList.ContainsName", "ReadOnlyTagHelperAttributeList.get_Item"),
@@ -138,6 +138,8 @@ def test_precompiled_code_is_whole_and_named(disk):
     print(f"{profile.share(shop.is_whole):.2%} of {profile.total} samples are whole")
     assert profile.share(shop.is_whole) >= 0.99, str(profile)
     assert seen == TAGS_CALLS, str(profile)
+    compiled_callees = profile.within("System.String.Equals_[j]")
+    assert compiled_callees.share(lambda stack: "AttributeList.get_Item" in str(stack)) == 1
 
 
 def test_methods_in_a_bundle_have_whole_stacks_and_no_names(result):

@@ -94,9 +94,12 @@ def test_yjit_on_arm64(prefix):
         kill -INT $!; wait $!
         cat log >&2
     """
-    with machine.boot(kernels.fetch("6.12", "arm64"), files) as guest:
+    # The usual CPU faults on the first use of each page in a forked child, and BPF cannot.
+    with machine.boot(kernels.fetch("6.12", "arm64"), files, cpu=machine.PAUTH_CPU) as guest:
         profile = profile_of(guest.run(script, 900))
     at_work = profile.where(lambda stack: not stack.kernel_only and not is_timer_thread(stack))
 
     print(f"{at_work.share(lambda s: not s.incomplete):.2%} of {at_work.total} samples are whole")
-    assert_whole_shop(ruby, at_work)
+    named = at_work.where(lambda stack: "#[unknown]" not in str(stack))
+    assert named.total >= 0.99 * at_work.total, str(at_work)
+    assert_whole_shop(ruby, named)

@@ -208,8 +208,8 @@ static void describe_ruby(struct cursor code, uint32_t position, bool with_lines
 	scoped(interpreter_text_free) struct interpreter_text text = interpreter_text_read(&code);
 	bool is_singleton = cursor_u64(&code);
 	const char *owner = text.scope.items;
-	const char *label =
-		*text.function.items ? text.function.items : top_level_label(cursor_u64(&code));
+	const char *unread = *text.file.items ? top_level_label(cursor_u64(&code)) : "[unknown]";
+	const char *label = *text.function.items ? text.function.items : unread;
 	const char *method = method_in_label(label);
 	bool has_named_owner = *owner && *owner != '#'; /* not as "#<Class:0x7f3c>" */
 	bool is_method = method[0] != '<' || !isalpha((uint8_t)method[1]); /* not as "<main>" */
