@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ring.h"
+#include "sent_ids.h"
 
 static __always_inline __u64 stack_hash_begin(const struct scratch *s, enum record_kind kind)
 {
@@ -11,20 +12,16 @@ static __always_inline __u64 stack_hash_begin(const struct scratch *s, enum reco
 /* Sends first and marks afterwards, so user space has the record of every ID that is counted. */
 static __always_inline int send_and_mark(struct scratch *s, void *record, __u64 size, __u64 id)
 {
-	__u8 mark = 1;
-
 	if (ring_send(s, record, size, false))
 		return -1;
-	/* With no room for the mark, the record is merely sent again. */
-	if (bpf_map_update_elem(&sent_stacks, &id, &mark, BPF_NOEXIST) == -E2BIG)
-		state.stacks_full = 1;
+	sent_ids_add(id, s->key.epoch);
 	return 0;
 }
 
 static __always_inline int stack_send_once(struct scratch *s, struct stack_record *record,
 					   enum record_kind kind, __u64 id, __u64 frame_bytes)
 {
-	if (bpf_map_lookup_elem(&sent_stacks, &id))
+	if (sent_ids_have(id))
 		return 0;
 	*record = (struct stack_record){ .kind = kind, .epoch = s->key.epoch, .id = id };
 	return send_and_mark(s, record, sizeof(*record) + frame_bytes, id);

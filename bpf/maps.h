@@ -110,13 +110,13 @@ struct cached_rule {
 /* User space sets the size of each map that has one entry here and is not per-CPU. */
 DEFINE_MAP(scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct scratch, 1, 0);
 DEFINE_MAP(totals, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_totals, 2, 0); /* by epoch % 2 */
-DEFINE_MAP(rule_cache, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cached_rule, NR_CACHED_RULES, 0);
+/* In one value, as each value of a per-CPU array is behind a pointer of its own. */
+DEFINE_MAP(rule_cache, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cached_rule[NR_CACHED_RULES], 1, 0);
 DEFINE_MAP(followed, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1, BPF_F_MMAPABLE);
 DEFINE_MAP(target_cgroups, BPF_MAP_TYPE_HASH, struct cgroup_key, __u64, 1, 0);
 DEFINE_MAP(target_paths, BPF_MAP_TYPE_HASH, __u64, __u8, 1, 0);
 DEFINE_MAP(cgroup_sets, BPF_MAP_TYPE_HASH, __u64, __u8, 1, 0);
 DEFINE_MAP(files, BPF_MAP_TYPE_HASH, __u64, struct file_entry, 1, 0);
-DEFINE_MAP(sent_stacks, BPF_MAP_TYPE_HASH, __u64, __u8, 1, 0);
 /* Holds the build of on_sample() that takes the samples. */
 DEFINE_MAP(current_build, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
 /* Holds the hash map from struct count_key to __u64 that is being filled. */

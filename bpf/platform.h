@@ -4,8 +4,7 @@
 #include "count.h"
 #include "interpreter_walk.h"
 #include "registers.h"
-
-#define NULL_PAGE_BYTES 4096
+#include "user_memory.h"
 
 DEFINE_MAP(interpreters, BPF_MAP_TYPE_HASH, __u64, struct interpreter, MAX_INTERPRETERS, 0);
 DEFINE_MAP(interpreter_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct interpreter_walk, 1, 0);
@@ -21,17 +20,11 @@ static __always_inline struct interpreter_walk *walk_current_interpreter(void)
 	return map_at(&interpreter_scratch, 0);
 }
 
-/*
- * Walkers follow pointers that may be 0, and a read that faults costs as much as ten that do not.
- * So an address in the first page is made one of the kernel's, which the helper refuses with no
- * fault. A branch would give the verifier two paths for each read.
- */
 static __always_inline int unwind_read(const void *memory, __u64 address, void *to, __u32 size)
 {
-	__u64 ones_if_null = (__s64)(address - NULL_PAGE_BYTES) >> 63;
-
-	walk_pin(ones_if_null);
-	return (int)bpf_probe_read_user(to, size, (void *)(address | ones_if_null));
+	if (memory == UNWIND_NEARBY(memory))
+		return walk_read_number(address, size, to);
+	return user_read(address, to, size);
 }
 
 static __always_inline __u64 walk_thread_pointer(void)
@@ -66,7 +59,7 @@ static __always_inline __u64 walk_function_seed(const struct walk *w)
 
 static __always_inline bool walk_function_is_sent(__u64 code_id)
 {
-	return bpf_map_lookup_elem(&sent_stacks, &code_id);
+	return sent_ids_have(code_id);
 }
 
 static __always_inline int walk_send_function(struct walk *w, struct code_record *record,

@@ -63,9 +63,10 @@ __noinline int walk_find_rule(__u32 slot, __u64 file_off)
 	/* A frame pointer is no way past a missing table: a stale one skips callers in silence. */
 	if (file->status != TABLE_READY)
 		return file->status == TABLE_PENDING ? STOP_TABLE_PENDING : STOP_NO_TABLE;
-	cached = map_at(&rule_cache, (file->code_id ^ file_off ^ file_off >> 10) % NR_CACHED_RULES);
+	cached = map_at(&rule_cache, 0);
 	if (!cached)
 		return STOP_NO_RULE;
+	cached += (file->code_id ^ file_off ^ file_off >> 10) % NR_CACHED_RULES;
 	if (cached->frame.code_id == file->code_id && cached->frame.offset == file_off) {
 		s->walk.rule = cached->rule;
 		return STOP_NOT_YET;
@@ -181,6 +182,17 @@ __noinline int walk_batch(void)
 	return stop;
 }
 
+/*
+ * Whether the saved registers may be of one program and the memory of another. An exec clears the
+ * flag just after it has replaced the memory, and long before that gets its start_code. With no
+ * flag to go by, as in a process's second exec, all of the call counts.
+ */
+static __always_inline bool is_between_programs(struct task_struct *task, struct mm_struct *mm)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) &&
+	       !(BPF_CORE_READ(task, flags) & PF_FORKNOEXEC && BPF_CORE_READ(mm, start_code));
+}
+
 /* The registers that the task entered the kernel with, for this interrupt or before it. */
 __noinline int walk_begin(void)
 {
@@ -189,9 +201,10 @@ __noinline int walk_begin(void)
 
 	if (!s)
 		return STOP_KERNEL_ONLY;
+	user_blocks_forget();
 	s->mm = (__u64)BPF_CORE_READ(task, mm);
 	if (!s->mm || BPF_CORE_READ(task, flags) & kernel_only_flags() ||
-	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+	    is_between_programs(task, (void *)s->mm))
 		return STOP_KERNEL_ONLY;
 	if (!registers_load(s, BPF_CORE_READ(task, stack) + state.user_regs_off))
 		return STOP_KERNEL_ONLY;

@@ -78,7 +78,7 @@ struct hotspot_scopes {
 	__u32 counts[2];
 	__u32 offsets[2]; /* at which each list goes on in the blob's scopes; 0 at its end */
 	__u64 start;	  /* of the blob's scopes */
-	__u32 nr_read;	  /* of the following */
+	__u64 nr_read;	  /* of the following */
 	__u8 bytes[16];
 };
 

@@ -64,11 +64,9 @@ UNWIND_INLINE void hotspot_note_compilation(const struct walk *w, struct hotspot
 	jvm->compilation = hash_add(hash_add(walk_function_seed(w) ^ jvm->process, id), jvm->blob);
 }
 
-/*
- * Finds the place of a compiled frame that has made a call. A deoptimised frame returns to a
- * handler, and holds its own pc. Returns enum hotspot_place.
+/* Where the call of a compiled frame ends. A deoptimised one returns to a handler, and holds that.
  */
-UNWIND_INLINE int hotspot_find_call(const struct walk *w, const struct hotspot_walk *jvm)
+UNWIND_INLINE __u64 hotspot_find_call(const struct walk *w, const struct hotspot_walk *jvm)
 {
 	const struct hotspot_layout *at = &jvm->file.layout;
 	__u64 pc = w->unwind.pc;
@@ -77,7 +75,7 @@ UNWIND_INLINE int hotspot_find_call(const struct walk *w, const struct hotspot_w
 	    pc == hotspot_part(jvm->blob, &at->deopt_handle_handler))
 		pc = hotspot_word(w->unwind.regs[UNWIND_SP] +
 				  hotspot_int(jvm->blob + at->blob_original_pc));
-	return hotspot_find_place(pc);
+	return pc;
 }
 
 /*
@@ -93,29 +91,43 @@ WALK_FUNCTION int hotspot_is_in_call_stub(void)
 	       hotspot_fresh_return(w) - jvm->blob < stubs - jvm->blob;
 }
 
+/* Adds the methods of a compiled frame. Returns enum hotspot_place, or a negated enum stop. */
+UNWIND_INLINE int hotspot_add_methods(struct walk *w, struct hotspot_walk *jvm, __u64 shape)
+{
+	__u64 pc = w->unwind.interrupted ? w->unwind.pc + 1 : hotspot_find_call(w, jvm);
+	__u64 call_key = hash_add(jvm->compilation, pc);
+	int place = HOTSPOT_PLACE_NONE, count = 0, stop;
+
+	if (!w->unwind.interrupted && hotspot_recall_call(call_key))
+		return HOTSPOT_PLACE_EXACT;
+	if (!w->unwind.interrupted || shape == HOTSPOT_FRAME_WHOLE)
+		place = hotspot_find_place(pc);
+	if (place != HOTSPOT_PLACE_NONE)
+		count = hotspot_read_place();
+	if (count < 0)
+		return count;
+	/* As in the JVM's own tables, building and removing the frame is the first line's. */
+	stop = count ? hotspot_add_scopes(count)
+		     : hotspot_add_compiled(0,
+					    shape == HOTSPOT_FRAME_WHOLE ? HOTSPOT_NO_BYTECODE : 0);
+	if (!stop && place == HOTSPOT_PLACE_EXACT && !w->unwind.interrupted)
+		hotspot_remember_call(call_key, count);
+	return stop ? -stop : place;
+}
+
 UNWIND_INLINE int hotspot_step_compiled(struct walk *w, struct hotspot_walk *jvm)
 {
 	__u64 frame_bytes = hotspot_frame_bytes(jvm), shape = hotspot_find_shape(frame_bytes), end;
-	int place = HOTSPOT_PLACE_NONE, count = 0, stop;
+	int place;
 
 	if (w->unwind.interrupted && hotspot_is_in_call_stub()) {
 		hotspot_begin_doubt(w);
 		return hotspot_leave_shape(HOTSPOT_FRAME_NONE);
 	}
 	hotspot_note_compilation(w, jvm);
-	if (!w->unwind.interrupted)
-		place = hotspot_find_call(w, jvm);
-	else if (shape == HOTSPOT_FRAME_WHOLE)
-		place = hotspot_find_place(w->unwind.pc + 1);
-	if (place != HOTSPOT_PLACE_NONE)
-		count = hotspot_read_place();
-	if (count)
-		stop = count < 0 ? -count : hotspot_add_scopes(count);
-	else /* As in the JVM's own tables, building and removing the frame is the first line's. */
-		stop = hotspot_add_compiled(0,
-					    shape == HOTSPOT_FRAME_WHOLE ? HOTSPOT_NO_BYTECODE : 0);
-	if (stop)
-		return stop;
+	place = hotspot_add_methods(w, jvm, shape);
+	if (place < 0)
+		return -place;
 
 	end = w->unwind.regs[UNWIND_SP] + frame_bytes;
 	if (place == HOTSPOT_PLACE_EXACT && !w->unwind.interrupted &&

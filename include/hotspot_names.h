@@ -61,18 +61,27 @@ UNWIND_INLINE __u64 hotspot_append_constant(const struct hotspot_layout *at, __u
 				     hotspot_word(pool + at->pool_bytes + index * sizeof(pool)));
 }
 
-/* Sets jvm->function_id from the record, and sends that if it is new. Non-zero if it cannot. */
-WALK_FUNCTION int hotspot_finish_record(void)
+/* The code ID of the function in the record. */
+WALK_FUNCTION __u64 hotspot_hash_record(void)
 {
-	HOTSPOT_BEGIN(-1);
+	HOTSPOT_BEGIN(0);
 	const struct hotspot_code *code = &iw->code.hotspot;
-	__u64 hash = walk_function_seed(w) + INTERPRETER_HOTSPOT, size = jvm->parts_size;
+	__u64 hash = walk_function_seed(w) + INTERPRETER_HOTSPOT;
 
 	hash = hash_add(hash, (__u64)code->class_size << 48 | (__u64)code->name_size << 32 |
 				      (__u64)code->lines_size << 16 | code->version);
 	for (__u64 i = 0; i < HOTSPOT_HASHED_WORDS && i * 8 < jvm->parts_size; i++)
 		hash = hash_add(hash, ((const __u64 *)code->parts)[i]);
-	jvm->function_id = hash >> 2 | CODE_IS_FUNCTION;
+	return hash >> 2 | CODE_IS_FUNCTION;
+}
+
+/* Sets jvm->function_id from the record, and sends that if it is new. Non-zero if it cannot. */
+UNWIND_INLINE int hotspot_finish_record(struct walk *w, struct interpreter_walk *iw)
+{
+	struct hotspot_walk *jvm = &iw->jvm;
+	__u64 size = jvm->parts_size;
+
+	jvm->function_id = hotspot_hash_record();
 	if (walk_function_is_sent(jvm->function_id))
 		return 0;
 	size += offsetof(struct code_record, hotspot.parts);
@@ -119,7 +128,7 @@ WALK_FUNCTION int hotspot_read_method(__u64 method)
 			at, pool, at->pool_file ? pool + at->pool_file : class + at->class_file);
 		code->lines_size = hotspot_append_lines(at, body);
 	}
-	return hotspot_finish_record() ? STOP_NAMES_NOT_SENT : STOP_NOT_YET;
+	return hotspot_finish_record(w, iw) ? STOP_NAMES_NOT_SENT : STOP_NOT_YET;
 }
 
 /* Adds a frame of jvm->function_id. */
@@ -152,5 +161,5 @@ WALK_FUNCTION int hotspot_add_stub(void)
 	iw->code.hotspot.name_size = hotspot_append(name, hotspot_string_size(name));
 	if (!iw->code.hotspot.name_size)
 		return STOP_BAD_FRAME;
-	return hotspot_finish_record() ? STOP_NAMES_NOT_SENT : hotspot_add_frame(0);
+	return hotspot_finish_record(w, iw) ? STOP_NAMES_NOT_SENT : hotspot_add_frame(0);
 }

@@ -46,10 +46,9 @@ UNWIND_INLINE void hotspot_note_unread(__u64 address)
 /* A number of `size` bytes, or 0 if it cannot be read. A call spares its callers' stacks. */
 WALK_FUNCTION __u64 hotspot_read(__u64 address, __u64 size)
 {
-	__u64 value = 0;
+	__u64 value;
 
-	walk_pin(size);
-	if (size <= sizeof(value) && walk_read(address, &value, size))
+	if (walk_read_number(address, size, &value))
 		hotspot_note_unread(address);
 	return value;
 }

@@ -11,6 +11,7 @@
 #include "hotspot_names.h"
 
 #define HOTSPOT_SEARCH_STEPS 20
+#define HOTSPOT_MAX_KEPT_SCOPES 12
 #define HOTSPOT_AFTER 0
 #define HOTSPOT_BEFORE 1
 
@@ -36,15 +37,10 @@ WALK_FUNCTION __u64 hotspot_halve(__u64 range, __u64 offsets, __u64 place_bytes,
 WALK_FUNCTION int hotspot_find_place(__u64 pc)
 {
 	HOTSPOT_BEGIN(HOTSPOT_PLACE_NONE);
-	__u64 key = hash_add(jvm->compilation, pc), places, count, range;
+	__s64 wanted = (__s64)(pc - hotspot_part(jvm->blob, &at->code));
+	__u64 places = hotspot_part(jvm->blob, &at->pcs), count, range;
 	__u32 *offsets = jvm->scopes.offsets;
-	__s64 wanted;
 
-	offsets[HOTSPOT_AFTER] = offsets[HOTSPOT_BEFORE] = walk_recall(key);
-	if (offsets[HOTSPOT_AFTER])
-		return HOTSPOT_PLACE_EXACT;
-	wanted = (__s64)(pc - hotspot_part(jvm->blob, &at->code));
-	places = hotspot_part(jvm->blob, &at->pcs);
 	range = count = (__u32)(hotspot_part(jvm->blob, &at->pcs_end) - places) / at->pc_bytes;
 	for (int i = 0; i < HOTSPOT_SEARCH_STEPS && range >> 32 < (__u32)range; i++)
 		range = hotspot_halve(range, places + at->pc_offset, at->pc_bytes, wanted);
@@ -53,10 +49,8 @@ WALK_FUNCTION int hotspot_find_place(__u64 pc)
 		return HOTSPOT_PLACE_NONE;
 	places += range % (1ULL << 32) * at->pc_bytes;
 	offsets[HOTSPOT_AFTER] = offsets[HOTSPOT_BEFORE] = hotspot_int(places + at->pc_scope);
-	if (offsets[HOTSPOT_AFTER] && hotspot_int(places + at->pc_offset) == wanted) {
-		walk_remember(key, offsets[HOTSPOT_AFTER]);
+	if (offsets[HOTSPOT_AFTER] && hotspot_int(places + at->pc_offset) == wanted)
 		return HOTSPOT_PLACE_EXACT;
-	}
 	if (!offsets[HOTSPOT_AFTER])
 		offsets[HOTSPOT_AFTER] = hotspot_int(places - at->pc_bytes + at->pc_scope);
 	else if (!jvm->file.exact_scopes_vaddr ||
@@ -89,7 +83,7 @@ WALK_FUNCTION int hotspot_read_scope(__u32 list)
 
 	if (!offset)
 		return 0;
-	if (walk_read(scopes->start + offset, scopes->bytes, sizeof(scopes->bytes)))
+	if (walk_read_nearby(scopes->start + offset, scopes->bytes, sizeof(scopes->bytes)))
 		return -1;
 	scope = &scopes->lists[list % 2][scopes->counts[list % 2]++ % HOTSPOT_MAX_INLINED];
 	scopes->nr_read = 0;
@@ -159,7 +153,8 @@ WALK_FUNCTION int hotspot_read_place(void)
 WALK_FUNCTION int hotspot_add_compiled(__u32 method, __u32 bytecode)
 {
 	HOTSPOT_BEGIN(STOP_BAD_FRAME);
-	__u64 key = hash_add(~jvm->compilation, method);
+	/* Keys that are near each other share cache lines. */
+	__u64 key = hash_add(~jvm->compilation, 0) + method;
 
 	jvm->function_id = walk_recall(key);
 	if (!jvm->function_id) {
@@ -190,4 +185,70 @@ WALK_FUNCTION int hotspot_add_scopes(__u32 count)
 		stop = hotspot_add_compiled(scope->method, scope->bytecode);
 	}
 	return stop;
+}
+
+/*
+ * The frames of a call are remembered under keys in a row: their number, and then for each its
+ * function and, if lines are wanted, its bytecode plus one.
+ */
+UNWIND_INLINE __u64 hotspot_key_of_scope(__u64 call_key, __u64 nth)
+{
+	return call_key + 1 + (nth << walk_wants_lines());
+}
+
+WALK_FUNCTION int hotspot_remember_scope(__u64 call_key, __u32 nth, __u32 count)
+{
+	__u64 key = hotspot_key_of_scope(call_key, nth);
+	const struct walk *w = walk_current();
+	struct frame frame;
+
+	if (!w)
+		return 0;
+	frame = walk_native_frame(w, w->depth - count + nth);
+	walk_remember(key, frame.code_id);
+	if (walk_wants_lines())
+		walk_remember(key + 1, frame.offset + 1);
+	return 0;
+}
+
+/* Of the last `count` frames. */
+WALK_FUNCTION int hotspot_remember_call(__u64 call_key, __u32 count)
+{
+	if (count > HOTSPOT_MAX_KEPT_SCOPES)
+		return 0;
+	for (__u32 i = 0; i < count; i++)
+		hotspot_remember_scope(call_key, i, count);
+	walk_remember(call_key, count);
+	return 0;
+}
+
+WALK_FUNCTION int hotspot_recall_scope(__u64 call_key, __u32 nth)
+{
+	__u64 key = hotspot_key_of_scope(call_key, nth), function_id = walk_recall(key);
+	__u64 position = walk_wants_lines() ? walk_recall(key + 1) : 1;
+	struct walk *w = walk_current();
+
+	if (!w || !function_id || !position || w->depth >= MAX_USER_FRAMES)
+		return false;
+	walk_add_frame(w, (struct frame){ function_id, position - 1 });
+	return true;
+}
+
+/* Adds all the frames of a call and returns true, or adds none. */
+WALK_FUNCTION int hotspot_recall_call(__u64 call_key)
+{
+	__u64 count = walk_recall(call_key), hash;
+	struct walk *w = walk_current();
+
+	if (!w || !count || count > HOTSPOT_MAX_KEPT_SCOPES)
+		return false;
+	hash = w->hash;
+	for (__u32 i = 0; i < count; i++) {
+		if (!hotspot_recall_scope(call_key, i)) {
+			w->depth -= i;
+			w->hash = hash;
+			return false;
+		}
+	}
+	return true;
 }

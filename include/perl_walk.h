@@ -150,8 +150,8 @@ WALK_FUNCTION int perl_step(void)
 		return pl->is_unreadable ? STEP_STOP : STEP_ON;
 	}
 	pl->stack.top--;
-	walk_read(pl->stack.contexts + (__u64)index * at->context_bytes, &pl->context,
-		  sizeof(pl->context));
+	walk_read_nearby(pl->stack.contexts + (__u64)index * at->context_bytes, &pl->context,
+			 sizeof(pl->context));
 	if (!perl_has_frame(pl, index))
 		return STEP_ON;
 	/* The last call in the block of a sort has no op to return to either. */

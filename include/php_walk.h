@@ -110,7 +110,7 @@ WALK_FUNCTION int php_step(void)
 
 	if (is_delegator)
 		frame = php->delegators[--php->nr_delegators % PHP_MAX_DELEGATORS];
-	if (frame && walk_read(frame, &php->frame, sizeof(php->frame)))
+	if (frame && walk_read_nearby(frame, &php->frame, sizeof(php->frame)))
 		return STEP_STOP;
 	if (frame && !php->frame.function && !is_delegator) {
 		/* Until 8.1, calls from native code may add such a frame too. */
@@ -127,7 +127,7 @@ WALK_FUNCTION int php_step(void)
 	}
 	if (!frame)
 		return is_delegator ? STEP_STOP : STEP_END;
-	if (walk_read(php->frame.function, &php->function, sizeof(php->function)))
+	if (walk_read_nearby(php->frame.function, &php->function, sizeof(php->function)))
 		return STEP_STOP;
 	if (is_delegator)
 		return php_take_function(iw, frame);

@@ -44,7 +44,7 @@ WALK_FUNCTION int python_read_text(__u64 str, int is_file)
 	__u64 head[3], width, size, data;
 	__u8 str_state;
 
-	walk_read(str + at->object_shift + PYTHON_OBJECT_SIZE, head, sizeof(head));
+	walk_read_nearby(str + at->object_shift + PYTHON_OBJECT_SIZE, head, sizeof(head));
 	str_state = head[(PYTHON_STR_STATE - PYTHON_OBJECT_SIZE) / 8] >> (at->str_state_shift & 63);
 	width = PYTHON_STR_WIDTH(str_state);
 	size = (__u32)head[0] * width;
@@ -146,14 +146,14 @@ WALK_FUNCTION __u32 python_find_position(__u64 code)
 }
 
 /* Adds the frame at py->frame to the stack. Returns enum interpreter_step. */
-WALK_FUNCTION int python_add_frame(void)
+UNWIND_INLINE int python_add_frame(struct walk *w, struct interpreter_walk *iw)
 {
-	PYTHON_BEGIN(STEP_STOP);
-	struct walk *w = walk_current();
+	const struct python_layout *at = &iw->file.python.layout;
+	struct python_state *py = &iw->python;
 	__u64 code = walk_read_word(py->frame + at->frame_code) & ~PYTHON_REFERENCE_TAGS;
 	__u64 name, file, hash, code_id, position = 0, size = offsetof(struct python_code, lines);
 
-	if (!w || !python_is_code(py, at, code))
+	if (!python_is_code(py, at, code))
 		return STEP_STOP;
 	name = walk_read_word(code + at->code_name);
 	file = walk_read_word(code + at->code_file);

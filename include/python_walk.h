@@ -65,9 +65,8 @@ WALK_FUNCTION int python_search_batch(__u64 thread_pointer)
  * Sets py->frame to this thread's innermost in the next interpreter where it has one, and returns
  * whether there is one. The list begins with the newest, so a subinterpreter precedes its maker.
  */
-WALK_FUNCTION int python_find_next_frames(void)
+UNWIND_INLINE bool python_find_next_frames(const struct python_state *py)
 {
-	PYTHON_BEGIN(false);
 	__u64 thread_pointer;
 
 	if (!py->interpreter)
@@ -86,7 +85,7 @@ UNWIND_INLINE bool python_find_first_frames(struct interpreter_walk *iw)
 
 	iw->python = (struct python_state){ .interpreter = walk_read_word(
 						    runtime + file->layout.runtime_interpreters) };
-	return python_find_next_frames();
+	return python_find_next_frames(&iw->python);
 }
 
 /* While a frame runs, the top of its stack is NULL in 3.9, and its depth is -1 in 3.10. */
@@ -113,10 +112,13 @@ WALK_FUNCTION int python_step(void)
 	__u64 entry = walk_read_word(py->frame + at->frame_entry), caller;
 	bool is_on_c_stack = at->style == PYTHON_ENTRY_FRAME && (__u8)entry >= PYTHON_OWNED_BY_C;
 	bool ends_call = is_on_c_stack || (at->style == PYTHON_FLAGGED_ENTRY && (__u8)entry);
-	int step = is_on_c_stack ? STEP_ON : python_add_frame(), native;
+	int step, native;
 
-	if (step || !w)
-		return step ?: STEP_STOP;
+	if (!w)
+		return STEP_STOP;
+	step = is_on_c_stack ? STEP_ON : python_add_frame(w, iw);
+	if (step)
+		return step;
 	caller = walk_read_word(py->frame + at->frame_previous);
 	/* A generator that passes on a throw() has no call of the loop, and in 3.9 no caller. */
 	if (at->style == PYTHON_ONE_FRAME_A_CALL) {
@@ -186,7 +188,7 @@ WALK_FUNCTION int python_resume(int why)
 
 	if (why == STEP_BEGIN)
 		return python_find_first_frames(iw) ? STEP_ON : why;
-	if (why == STEP_END && python_find_next_frames())
+	if (why == STEP_END && python_find_next_frames(py))
 		return STEP_ON;
 	if (!w || py->is_second_try)
 		return why;

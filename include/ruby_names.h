@@ -50,7 +50,7 @@ WALK_FUNCTION __u64 ruby_array_item(__u64 array, __u64 index)
 	}
 	if (RUBY_TYPE(flags) != RUBY_ARRAY || index >= length)
 		return 0;
-	return walk_read_word(items + index * sizeof(__u64));
+	return walk_read_lone_word(items + index * sizeof(__u64));
 }
 
 /* The string that an ID stands for, or 0. The table has pages, with two items for each ID. */
@@ -115,10 +115,11 @@ WALK_FUNCTION __u64 ruby_class_field(__u64 class, int is_singleton)
 	__u64 table[2];
 
 	if (at->class_name)
-		return walk_read_word(class + (is_singleton ? at->class_attached : at->class_name));
+		return walk_read_lone_word(class +
+					   (is_singleton ? at->class_attached : at->class_name));
 	if (at->version != 301)
 		return 0;
-	walk_read(walk_read_word(rb->object[RUBY_3_1_CLASS_FIELDS] + RUBY_3_1_VARIABLES) +
+	walk_read(walk_read_lone_word(rb->object[RUBY_3_1_CLASS_FIELDS] + RUBY_3_1_VARIABLES) +
 			  RUBY_3_1_TABLE_ENTRIES,
 		  table, sizeof(table));
 	for (__u64 i = 0; i < RUBY_3_1_VARIABLES_SEARCHED && i < table[0]; i++) {
@@ -166,7 +167,8 @@ UNWIND_INLINE bool ruby_open_method(struct ruby_state *rb, __u64 method)
 /* A frame points to the last word of its scope. */
 UNWIND_INLINE int ruby_read_scope(struct ruby_state *rb, __u64 scope)
 {
-	return walk_read(scope + sizeof(scope) - sizeof(rb->scope), &rb->scope, sizeof(rb->scope));
+	return walk_read_nearby(scope + sizeof(scope) - sizeof(rb->scope), &rb->scope,
+				sizeof(rb->scope));
 }
 
 /* Of the method in whose text the code of rb->scope stands, or 0. It overwrites that. */

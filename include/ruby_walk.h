@@ -92,7 +92,7 @@ WALK_FUNCTION int ruby_step(void)
 
 	if (!w || rb->next_frame >= rb->context.stack + rb->context.stack_words * sizeof(__u64))
 		return STEP_END;
-	walk_read(rb->next_frame, &rb->frame, sizeof(rb->frame));
+	walk_read_nearby(rb->next_frame, &rb->frame, sizeof(rb->frame));
 	ruby_read_scope(rb, rb->frame.scope);
 	finishes = rb->scope.flags & RUBY_FRAME_FINISHES;
 	rb->c_method = 0;

@@ -12,6 +12,8 @@
 #define COMM_BYTES 16
 #define MAX_HIERARCHIES 32
 
+#define SENT_IDS_PER_BUCKET 8 /* a cache line */
+
 #define MAX_TABLE_CHUNKS 256
 #define TABLE_BLOCK_WORDS 1024
 
@@ -27,14 +29,15 @@ struct sampler_config {
 	__u32 wake_after_bytes;
 	__u32 page_shift;
 	__u32 only_tid; /* of the followed processes; or 0 */
+	__u32 nr_sent_buckets;
 	__u8 whole_host;
 	__u8 follow_processes;
 	__u8 count_by_pid;
 	__u8 count_by_thread;
 	__u8 with_lines;
-	__u8 padding[3];
+	__u8 padding[7];
 };
-_Static_assert(sizeof(struct sampler_config) == 48, "no padding");
+_Static_assert(sizeof(struct sampler_config) == 56, "no padding");
 
 /* Of the program with every runtime's walker: see runtimes.h. */
 enum full_build_status {

@@ -6,6 +6,16 @@
 /* Copies from the target's memory. Non-zero on failure. */
 static int unwind_read(const void *memory, __u64 address, void *to, __u32 size);
 
+/*
+ * In place of `memory`, for the words that nearly every step reads. BPF then reads them as it does
+ * what lies nearby: see walk_platform.h.
+ */
+#ifdef __bpf__
+#define UNWIND_NEARBY(memory) ((const void *)1)
+#else
+#define UNWIND_NEARBY(memory) (memory)
+#endif
+
 /* Call after filling pc and all of regs. */
 UNWIND_INLINE void unwind_begin(struct unwind_state *state)
 {

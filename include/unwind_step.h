@@ -128,7 +128,7 @@ UNWIND_INLINE enum stop unwind_to_goroutine(struct unwind_state *state, const vo
 UNWIND_INLINE enum stop unwind_find_cfa(const struct unwind_state *state, const void *memory,
 					const struct unwind_rule *rule, __u64 *cfa)
 {
-	enum stop stop = unwind_get(state, memory, rule, rule->cfa_reg, cfa);
+	enum stop stop = unwind_get(state, UNWIND_NEARBY(memory), rule, rule->cfa_reg, cfa);
 	__u64 sp = state->regs[UNWIND_SP];
 
 	/*
@@ -198,7 +198,8 @@ UNWIND_INLINE enum stop unwind_step(struct unwind_state *state, const void *memo
 		return stop;
 	if (rule->flags & UNWIND_RA_IN_REG)
 		stop = unwind_get(state, memory, rule, rule->ra_off, &ra);
-	else if (!ra && unwind_read_word(memory, rule, unwind_ra_slot(state, rule, cfa), &ra))
+	else if (!ra && unwind_read_word(UNWIND_NEARBY(memory), rule,
+					 unwind_ra_slot(state, rule, cfa), &ra))
 		stop = STOP_UNREADABLE_STACK;
 	if (stop)
 		return stop;

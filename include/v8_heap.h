@@ -5,7 +5,8 @@
  * walk. Within one, helper threads copy an object before they replace its first word with the new
  * address, and the old copy stays until all pointers have been updated. So whatever a frame leads
  * to is whole in one of the two places. Between samples any address may be reused, so nothing is
- * remembered by its address alone.
+ * remembered by its address alone. The reads of what lies nearby would not keep that order, so they
+ * are not used on the heap.
  */
 #pragma once
 
@@ -32,7 +33,7 @@
 
 UNWIND_INLINE __u64 v8_field(__u64 object, __u64 word)
 {
-	return walk_read_word((object & ~V8_TAG_MASK) + 8 * word);
+	return walk_read_lone_word((object & ~V8_TAG_MASK) + 8 * word);
 }
 
 /* A field of the object that was opened last. */

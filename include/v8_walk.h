@@ -208,7 +208,7 @@ UNWIND_INLINE int v8_read_frame(const struct walk *w, struct v8_state *v8, struc
 
 	if (end < sp + V8_BYTES_FROM(function))
 		return V8_NO_FUNCTION;
-	if (walk_read(end - sizeof(*frame), frame, sizeof(*frame)))
+	if (walk_read_nearby(end - sizeof(*frame), frame, sizeof(*frame)))
 		return V8_IN_DOUBT;
 	if (end < sp + sizeof(*frame))
 		frame->bytecodes = 0;

@@ -78,11 +78,49 @@ UNWIND_INLINE int walk_read(__u64 address, void *to, __u32 size)
 }
 
 /* 0 if it cannot be read. */
-UNWIND_INLINE __u64 walk_read_word(__u64 address)
+UNWIND_INLINE __u64 walk_read_lone_word(__u64 address)
 {
 	__u64 word;
 
 	walk_read(address, &word, sizeof(word));
+	return word;
+}
+
+/*
+ * The next three are for what may lie near something else that the walk reads, such as the fields
+ * of one structure. In BPF they are then far cheaper, but give the memory as it was at any time
+ * since the sample began. So they cannot follow another thread that writes in a certain order.
+ */
+#define MAX_NEARBY_BYTES 128
+
+#ifdef __bpf__
+
+static int walk_read_nearby(__u64 address, void *to, __u32 size);
+static int walk_read_number(__u64 address, __u64 size, __u64 *number);
+
+#else
+
+/* `size` is a constant, and `to` is aligned as a word is. */
+UNWIND_INLINE int walk_read_nearby(__u64 address, void *to, __u32 size)
+{
+	return walk_read(address, to, size);
+}
+
+/* Of one to eight bytes. */
+UNWIND_INLINE int walk_read_number(__u64 address, __u64 size, __u64 *number)
+{
+	*number = 0;
+	return walk_read(address, number, size);
+}
+
+#endif
+
+/* 0 if it cannot be read. */
+WALK_FUNCTION __u64 walk_read_word(__u64 address)
+{
+	__u64 word;
+
+	walk_read_number(address, sizeof(word), &word);
 	return word;
 }
 

@@ -98,6 +98,15 @@ def test_seccomp_is_named_however_it_refuses(how):
     assert doctor(confine, f"perf_event_open={how}", AGENT).message("seccomp") in message
 
 
+def test_kernel_that_lacks_a_kind_of_map_is_refused():
+    agent = build("confine.c", "-static"), "bpf=NO_MAPS", AGENT
+
+    message = refusal(*agent, "--sampler", "bpf")
+    assert "too old for the BPF sampler, as it lacks BPF's ring buffers" in message
+    checklist = doctor(*agent)
+    assert checklist.sampler == "perf" and checklist.message("kernel") in message
+
+
 def test_emulator_is_named():
     emulator = shutil.which(f"qemu-{platform.machine()}")
     checklist = doctor(emulator, AGENT)

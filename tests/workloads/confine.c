@@ -4,8 +4,10 @@
  *   caps=BPF,PERFMON   as root with only these capabilities
  *   user=1000          as that user, with none
  *   bpf=EPERM          under a seccomp filter; also perf_event_open=, and ENOSYS or KILL
+ *   bpf=NO_MAPS        under one that refuses every map, as a kernel does a kind that it lacks
  */
 #include <errno.h>
+#include <linux/bpf.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -34,6 +36,13 @@ static void keep_only(const char *list)
 			check(prctl(PR_CAPBSET_DROP, cap) == 0);
 }
 
+static void add_filter(struct sock_filter *code, size_t bytes)
+{
+	struct sock_fprog program = { bytes / sizeof(*code), code };
+
+	check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+}
+
 static void refuse(unsigned int call, const char *how)
 {
 	unsigned int error = strcmp(how, "EPERM") == 0 ? EPERM : ENOSYS;
@@ -44,9 +53,22 @@ static void refuse(unsigned int call, const char *how)
 								   : SECCOMP_RET_ERRNO | error),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
-	struct sock_fprog program = { sizeof(code) / sizeof(code[0]), code };
 
-	check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0);
+	add_filter(code, sizeof(code));
+}
+
+static void refuse_maps(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_bpf, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, BPF_MAP_CREATE, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	add_filter(code, sizeof(code));
 }
 
 int main(int argc, char **argv)
@@ -59,6 +81,8 @@ int main(int argc, char **argv)
 			keep_only(value);
 		else if (strcmp(*argv, "user") == 0)
 			check(setgid(strtol(value, NULL, 10)) == 0 && setuid(getgid()) == 0);
+		else if (strcmp(value, "NO_MAPS") == 0)
+			refuse_maps();
 		else
 			refuse(strcmp(*argv, "bpf") == 0 ? SYS_bpf : SYS_perf_event_open, value);
 	}

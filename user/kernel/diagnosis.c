@@ -124,8 +124,7 @@ int diagnose_event_support(struct fault *fault)
 
 int diagnose_bpf_features(struct fault *fault)
 {
-	const char *missing =
-		rights_try_call(CALL_BPF) == CALL_ARRIVES ? bpf_missing_feature() : NULL;
+	const char *missing = bpf_missing_feature();
 	struct kernel_version v = kernel_version_running();
 
 	if (!missing)

@@ -26,7 +26,7 @@ int diagnose_stand_in(struct fault *fault);
 int diagnose_kernel_version(struct fault *fault);
 int diagnose_bpf_call(struct fault *fault);
 int diagnose_bpf_rights(struct fault *fault);
-int diagnose_bpf_features(struct fault *fault);
+int diagnose_bpf_features(struct fault *fault); /* calls bpf(), which a filter may kill for */
 int diagnose_lockdown(struct fault *fault);
 int diagnose_memlock(struct fault *fault);
 

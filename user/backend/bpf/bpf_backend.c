@@ -33,6 +33,7 @@ struct bpf_backend {
 	struct deferred_samples deferred;
 	unsigned int active_count_map;
 	uint64_t lost_to_missing_stack[2];
+	uint64_t nr_ids_sent[2]; /* both by epoch % 2 */
 	bool has_news;
 };
 
@@ -77,9 +78,11 @@ static int on_record(void *context, void *record, size_t size)
 	case RECORD_USER_STACK:
 	case RECORD_KERNEL_STACK:
 		raw_samples_add_stack(backend_raw(backend, stack->epoch), stack, size);
+		bpf_of(backend)->nr_ids_sent[stack->epoch % 2]++;
 		break;
 	case RECORD_CODE:
 		raw_samples_add_code(backend_raw(backend, stack->epoch), record, size);
+		bpf_of(backend)->nr_ids_sent[stack->epoch % 2]++;
 		break;
 	case RECORD_DEFERRED:
 		deferred_samples_add(&bpf_of(backend)->deferred, record, size);
@@ -167,6 +170,8 @@ static void drain(struct backend *backend, bool is_last)
 		bpf->active_count_map = !idle;
 	read_ring(backend);
 	read_counts(bpf, program->count_maps[idle]);
+	backend->state->stacks_full =
+		bpf->nr_ids_sent[backend->state->epoch % 2] > backend->settings->limits.stacks;
 	cpu_events_renew(&bpf->events);
 }
 
@@ -188,10 +193,10 @@ static bool is_calm(struct backend *backend)
 	return !had_news;
 }
 
+/* BPF has done so already: see bpf/sent_ids.h. */
 static void forget_stacks(struct backend *backend)
 {
-	program_clear_map(bpf_of(backend)->program->sent_stacks_fd);
-	backend->state->stacks_full = false;
+	bpf_of(backend)->nr_ids_sent[(backend->state->epoch + 1) % 2] = 0;
 }
 
 static struct backend_totals read_totals(const struct backend *backend, uint32_t epoch)

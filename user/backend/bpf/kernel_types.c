@@ -132,7 +132,12 @@ static bool may_begin_relocation(const struct btf_type *type)
 /* Without a flavour such as "___6_4". */
 static uint64_t name_hash(const char *name)
 {
-	return hash_bytes(name, (strstr(name, "___") ?: strchr(name, 0)) - name);
+	size_t size = 0;
+
+	/* This runs for every type of the kernel's, and strstr() is slow to begin. */
+	while (name[size] && (name[size] != '_' || name[size + 1] != '_' || name[size + 2] != '_'))
+		size++;
+	return hash_bytes(name, size);
 }
 
 /* Where a type keeps the ID of its nth part. NULL past the last; a pointer has none. */

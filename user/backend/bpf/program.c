@@ -50,6 +50,8 @@ static void configure(struct program *program, const struct sampler_settings *se
 		 rate = nr_cpus * settings->frequency_hz *
 			(event_is_clock(&settings->event) ? 1 : BURST_FACTOR);
 	uint64_t ring_bytes = limits->ring_bytes ?: MIN(MAX(rate * 1024, 512 << 10), 32 << 20);
+	/* Buckets that are half full on average seldom overflow. */
+	uint32_t nr_sent_buckets = MAX(limits->stacks / (SENT_IDS_PER_BUCKET / 2), 1);
 	bool follows = settings->targets.processes.count;
 
 	ring_bytes = round_up_to_power_of_2(MAX(ring_bytes, (uint64_t)getpagesize()));
@@ -62,6 +64,7 @@ static void configure(struct program *program, const struct sampler_settings *se
 		.wake_after_bytes = ring_bytes / 4,
 		.page_shift = __builtin_ctz(getpagesize()),
 		.only_tid = settings->targets.only_thread,
+		.nr_sent_buckets = nr_sent_buckets,
 		.whole_host = settings->targets.whole_host,
 		.follow_processes = follows,
 		.with_lines = settings->names.lines,
@@ -71,7 +74,7 @@ static void configure(struct program *program, const struct sampler_settings *se
 	bpf_map__set_max_entries(skeleton->maps.ring, ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.files, limits->files);
 	bpf_map__set_max_entries(skeleton->maps.cgroup_sets, limits->cgroups);
-	bpf_map__set_max_entries(skeleton->maps.sent_stacks, limits->stacks);
+	bpf_map__set_max_entries(skeleton->maps.sent_ids, nr_sent_buckets);
 	bpf_map__set_max_entries(skeleton->maps.target_cgroups,
 				 settings->targets.cgroups.count + MAX_HIERARCHIES);
 	bpf_map__set_max_entries(skeleton->maps.target_paths, MAX(path_keys.count, 1));
@@ -165,7 +168,6 @@ static void find_fds(struct program *program)
 	program->fds.files = bpf_map__fd(skeleton->maps.files);
 	program->fds.interpreters = bpf_map__fd(skeleton->maps.interpreters);
 	program->fds.cgroup_sets = bpf_map__fd(skeleton->maps.cgroup_sets);
-	program->sent_stacks_fd = bpf_map__fd(skeleton->maps.sent_stacks);
 	program->fds.table_chunks = bpf_map__fd(skeleton->maps.table_chunks);
 	program->counts_fd = bpf_map__fd(skeleton->maps.counts);
 }
@@ -198,14 +200,13 @@ static int open_skeleton(struct program *program, const char *btf_path, bool rea
 	return err ?: bpf_object__open_skeleton(skeleton->skeleton, &options);
 }
 
-/* *reads_directly says whether it may, and is set to whether it tried to. */
-static int open_and_load(const struct sampler_settings *settings, bool *reads_directly,
-			 struct program **ret)
+/* Fills `program`, which must be freed even if this fails. */
+static int open_and_load(struct program *program, const struct sampler_settings *settings,
+			 bool may_read_directly)
 {
 	const char *btf_path = settings->btf_path ?: KERNEL_BTF;
-	scoped(program_free_p) struct program *program = mem_zalloc(sizeof(*program));
 	scoped(kernel_types_free_p) struct kernel_types *kernel = kernel_types_read(btf_path);
-	bool extracts;
+	bool extracts, reads_directly;
 	int err;
 
 	libbpf_log_begin();
@@ -213,12 +214,12 @@ static int open_and_load(const struct sampler_settings *settings, bool *reads_di
 	program->types_path = mem_format("/proc/self/fd/%d", program->types_fd);
 	extracts = kernel && access(program->types_path, R_OK) == 0;
 	program->count_maps[0] = program->count_maps[1] = -1;
-	*reads_directly =
-		*reads_directly && kernel && direct_reads_new(kernel, &program->direct_reads) == 0;
+	reads_directly = may_read_directly && kernel &&
+			 direct_reads_new(kernel, &program->direct_reads) == 0;
 	/* With no path, libbpf would search modules for missing types, which needs CAP_SYS_ADMIN.
 	 */
 	program->full.btf_path = extracts ? program->types_path : btf_path;
-	err = open_skeleton(program, program->full.btf_path, *reads_directly);
+	err = open_skeleton(program, program->full.btf_path, reads_directly);
 	if (!err && extracts)
 		err = kernel_types_extract(kernel, bpf_object__btf(program->skeleton->obj),
 					   program->types_fd);
@@ -226,24 +227,29 @@ static int open_and_load(const struct sampler_settings *settings, bool *reads_di
 		return err;
 	configure(program, settings);
 	/* Its entries are large, and few are used. Older kernels insist on making them all. */
-	if (*reads_directly) {
+	if (reads_directly) {
 		bpf_map__set_map_flags(program->skeleton->maps.interpreters, BPF_F_NO_PREALLOC);
 		program->skeleton->rodata->number_type_id =
 			kernel_types_find(kernel, "timespec64", BTF_KIND_STRUCT);
 	}
 	kernel_types_free(take(kernel));
-	err = load(program);
-	if (!err)
-		*ret = take(program);
-	return err;
+	return load(program);
 }
 
 static int load_best(const struct sampler_settings *settings, struct program **ret)
 {
-	bool reads_directly = !settings->btf_path; /* they need the IDs of the kernel's own BTF */
-	int err = open_and_load(settings, &reads_directly, ret);
+	scoped(program_free_p) struct program *program = mem_zalloc(sizeof(*program));
+	/* Direct reads need the IDs of the kernel's own BTF. */
+	int err = open_and_load(program, settings, !settings->btf_path);
 
-	return err && reads_directly ? open_and_load(settings, &(bool){ false }, ret) : err;
+	if (err && program->direct_reads) {
+		program_free(program);
+		program = mem_zalloc(sizeof(*program));
+		err = open_and_load(program, settings, false);
+	}
+	if (!err)
+		*ret = take(program);
+	return err;
 }
 
 int program_load(const struct sampler_settings *settings, struct program **ret, struct fault *fault)

@@ -26,7 +26,6 @@ struct program {
 	struct program_fds fds;
 	int totals_fd;
 	int ring_fd;
-	int sent_stacks_fd;
 	int counts_fd;
 	int count_maps[2]; /* counts holds the first at the start */
 	size_t max_counts;
