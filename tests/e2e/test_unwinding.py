@@ -37,6 +37,17 @@ def test_kernel_frames_lie_on_the_whole_user_stack(profile_of, mode, kernel_func
     assert all(s.kernel[0].startswith(("entry_", "asm_")) for s in in_kernel.stacks), str(profile)
 
 
+def test_fork_keeps_its_stack_until_an_exec_replaces_its_memory(profile_of, tmp_path):
+    text = tmp_path / "text"
+    text.write_text("no program\n")
+    text.chmod(0o700)
+    profile = profile_of(build("failing_exec.c"), text)
+
+    assert profile.share(lambda stack: "execve" in "".join(stack.kernel)) > 0.5, str(profile)
+    assert profile.share(lambda stack: stack.kernel_only) == 0, str(profile)
+    assert_whole(profile)
+
+
 def test_addresses_on_a_boundary_belong_to_the_right_function(profile_of):
     profile = profile_of(build("boundary.c"))
     assert_whole(profile)

@@ -245,6 +245,7 @@ void jvm_free(struct made_up_jvm *jvm)
 	vec_for_each(record, &jvm->records)
 		vec_free(record);
 	vec_free(&jvm->records);
+	free(jvm->cache);
 	free(jvm);
 }
 
@@ -458,7 +459,8 @@ char *jvm_walk(struct made_up_jvm *jvm)
 	unwind_begin(&walk->unwind);
 	walk_reset(walk, 1);
 	stack_walk_with_runtimes(walk, &ops, jvm,
-				 &(struct interpreted_settings){ .with_lines = jvm->with_lines });
+				 &(struct interpreted_settings){ .with_lines = jvm->with_lines,
+								 .cache = jvm->cache });
 	for (uint32_t i = walk->depth; i--;) {
 		scoped(free_p) char *name = spell(jvm, walk_native_frame(walk, i));
 

@@ -32,6 +32,7 @@ struct made_up_jvm {
 	uint64_t thread, call_stub;
 	int read_error; /* that hotspot_read_layout() meets */
 	bool with_lines;
+	struct walk_cache *cache; /* NULL, or freed with the JVM */
 
 	struct walk walk;
 	VEC(byte_vec) records;

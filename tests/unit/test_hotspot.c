@@ -36,6 +36,30 @@ TEST(hotspot_frames_of_every_kind_stand_in_order)
 	}
 }
 
+TEST(hotspot_call_that_is_remembered_gives_the_same_frames)
+{
+	for (int with_lines = 0; with_lines <= 1; with_lines++) {
+		JVM(17);
+		scoped(free_p) char *first = NULL;
+		uint64_t first_hash;
+		size_t first_reads;
+
+		jvm->cache = walk_cache_new();
+		jvm->with_lines = with_lines;
+		jvm_call_compiled(jvm, "abc");
+		jvm_call_compiled(jvm, "de");
+		jvm_call_native(jvm);
+		first = jvm_walk(jvm);
+		first_hash = jvm->walk.hash;
+		first_reads = jvm->nr_reads;
+		assert_int_equal(jvm->walk.depth, strlen(".mabcde."));
+
+		assert_stack(first, STOP_WHOLE);
+		assert_int_equal(jvm->walk.hash, first_hash);
+		assert_true(jvm->nr_reads < first_reads / 2);
+	}
+}
+
 TEST(hotspot_leaf_shows_what_the_places_around_it_share)
 {
 	JVM(17);
