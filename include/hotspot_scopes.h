@@ -211,12 +211,10 @@ WALK_FUNCTION int hotspot_remember_scope(__u64 call_key, __u32 nth, __u32 count)
 	return 0;
 }
 
-/* Of the last `count` frames. */
+/* Of the last `count` frames. A call that has too many is never recalled. */
 WALK_FUNCTION int hotspot_remember_call(__u64 call_key, __u32 count)
 {
-	if (count > HOTSPOT_MAX_KEPT_SCOPES)
-		return 0;
-	for (__u32 i = 0; i < count; i++)
+	for (__u32 i = 0; i < HOTSPOT_MAX_KEPT_SCOPES && i < count; i++)
 		hotspot_remember_scope(call_key, i, count);
 	walk_remember(call_key, count);
 	return 0;
@@ -243,7 +241,8 @@ WALK_FUNCTION int hotspot_recall_call(__u64 call_key)
 	if (!w || !count || count > HOTSPOT_MAX_KEPT_SCOPES)
 		return false;
 	hash = w->hash;
-	for (__u32 i = 0; i < count; i++) {
+	walk_pin(count); /* or the compiler drops the bound that the verifier needs */
+	for (__u32 i = 0; i < HOTSPOT_MAX_KEPT_SCOPES && i < count; i++) {
 		if (!hotspot_recall_scope(call_key, i)) {
 			w->depth -= i;
 			w->hash = hash;
