@@ -27,7 +27,8 @@ static void check_kernel(struct checklist *list)
 	struct fault fault;
 
 	uname(&names);
-	if (diagnose_kernel_version(&fault) || diagnose_bpf_features(&fault))
+	if (diagnose_kernel_version(&fault) ||
+	    (rights_try_call(CALL_BPF) == CALL_ARRIVES && diagnose_bpf_features(&fault)))
 		add_fault(list, "kernel", v.major ? CHECK_WARN : CHECK_FAIL, &fault);
 	else
 		add_ok(list, "kernel", "Linux %u.%u.%u (%s)", v.major, v.minor, v.patch,
