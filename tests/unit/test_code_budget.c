@@ -61,6 +61,17 @@ TEST(table_without_room_is_compressed_until_there_is_some)
 	assert_int_equal(table_store_used_bytes(files->map.compressed_tables), 0);
 }
 
+TEST(table_stays_compressed_while_the_room_for_it_is_barely_enough)
+{
+	scoped(code_files_free_p) struct code_files *files = rig_set_up_with(true);
+
+	for (int number = 1; number <= 3; number++)
+		load_large(number, false);
+	file_map_step(&files->map, rig_file_of(1), ON_EVICTED);
+	code_files_trim(files, rig.state.drain);
+	assert_walked(3, TABLE_PENDING);
+}
+
 TEST(runtime_has_other_tables_compressed_in_its_place)
 {
 	scoped(code_files_free_p) struct code_files *files = rig_set_up_with(true);

@@ -276,12 +276,20 @@ struct unwind_rule file_tables_find_rule(const struct file_map *map, const struc
 	return known->rule;
 }
 
+/* Room that is barely enough may be gone by the time that the table has been built again. */
+static bool has_room_to_spare(const struct file_map *map, const struct stored_table *compressed)
+{
+	size_t size = compressed_table_whole_bytes(cursor_new(compressed->words, compressed->size));
+
+	return table_store_used_bytes(map->tables) + size <=
+		       map->settings.max_table_bytes / 4 * 3 &&
+	       table_store_has_room(map->tables, size);
+}
+
 static bool should_expand(const struct file_map *map, const struct code_file *file)
 {
 	return file->is_table_compressed && !is_idle(map, file) &&
-	       (file->table_rank == RANK_HAS_CUT_WALKS ||
-		table_store_has_room(map->tables, compressed_table_whole_bytes(cursor_new(
-							  file->table->words, file->table->size))));
+	       (file->table_rank == RANK_HAS_CUT_WALKS || has_room_to_spare(map, file->table));
 }
 
 void file_tables_expand_one(struct file_map *map, const file_list *least_recent_first)
