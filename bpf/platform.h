@@ -22,7 +22,7 @@ static __always_inline struct interpreter_walk *walk_current_interpreter(void)
 
 static __always_inline int unwind_read(const void *memory, __u64 address, void *to, __u32 size)
 {
-	if (memory == UNWIND_NEARBY(memory))
+	if (memory) /* only UNWIND_NEARBY() gives one */
 		return walk_read_number(address, size, to);
 	return user_read(address, to, size);
 }

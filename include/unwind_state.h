@@ -8,9 +8,9 @@ static int unwind_read(const void *memory, __u64 address, void *to, __u32 size);
 
 /*
  * In place of `memory`, for the words that nearly every step reads. BPF then reads them as it does
- * what lies nearby: see walk_platform.h.
+ * what lies nearby: see walk_platform.h. On arm64 the step has no room on BPF's stack for that.
  */
-#ifdef __bpf__
+#if defined(__bpf__) && !UNWIND_ARM64
 #define UNWIND_NEARBY(memory) ((const void *)1)
 #else
 #define UNWIND_NEARBY(memory) (memory)
