@@ -1,3 +1,7 @@
+#include <errno.h>
+
+#include "base/clock.h"
+#include "code/jit_process.h"
 #include "runtime/jit_map.h"
 #include "unit.h"
 
@@ -42,4 +46,14 @@ TEST(jit_entries_wholly_in_the_unwanted_range_are_left_out)
 	assert_string_equal(name_at(&entries, 0x120), "");
 	assert_string_equal(name_at(&entries, 0x1f0), "");
 	assert_string_equal(name_at(&entries, 0x200), "across");
+}
+
+TEST(jit_map_that_has_long_been_missing_is_still_sought_within_seconds)
+{
+	struct load_reply missing = { LOAD_DONE, .error = -ENOENT };
+	struct jit_process jit = { 0 };
+
+	for (int i = 0; i < 100; i++)
+		jit_process_on_reply(&jit, &missing, -1, JIT_MAX_BYTES);
+	assert_true(jit.next_read_ns <= clock_now_ns() + 8 * NS_PER_S);
 }

@@ -8,9 +8,8 @@
 #include "runtime/jit_runtime.h"
 
 #define READ_INTERVAL_NS (900 * NS_PER_MS) /* just under that of the drains */
-/* A map that is missing is sought ever more seldom, down to once a minute, and at an epoch's end.
- */
-#define MAX_BACK_OFF 7
+/* A missing map is sought at least every 8 s, as it may come late and go with its process. */
+#define MAX_BACK_OFF 4
 
 struct jit_process *jit_process_new(const struct location *location)
 {
