@@ -45,6 +45,19 @@ class Daemon(Agent):
 
         wait_until(has_enough, f"{count} intervals")
 
+    def wait_for_name(self, name: str) -> None:
+        """Returns when the history has it. A daemon reads a program only once it has sampled it.
+
+        A function of a runtime shows that the walker for it is running, and that the files sampled
+        before it have been read: the end of an interval waits for those.
+        """
+
+        def is_named() -> bool:
+            self.wait_for_intervals(1)
+            return name.encode() in query(self.history)[0]
+
+        wait_until(is_named, f"{name} in the history")
+
     def stop(self, how: int = signal.SIGTERM) -> list[stored.Interval]:
         self.process.send_signal(how)
         self.wait()

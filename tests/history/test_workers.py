@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from lib import elf, spinners
 from lib.build import build
 from lib.wait import PATIENCE_S, wait_until
 
-PTRACE_ATTACH = 16
+PTRACE_ATTACH, PTRACE_DETACH = 16, 17
 WAIT_ALL = 0x40000000
 
 
@@ -100,6 +101,47 @@ def test_perf_names_a_deleted_program_again_after_evicting_it(daemon, cgroup, tm
     cgroup.wait_for_cpu(0.3)
 
     assert any(stack.endswith(";spin") for stack in stored.sum_of(running.stop()[-3:]))
+
+
+@pytest.mark.full
+def test_spare_loaders_end_and_the_last_one_goes_on(daemon, cgroup, tmp_path):
+    def loaders():
+        """Without their parsers, which are in their groups."""
+        groups = set()
+        for pid in workers_of(running, "loader"):
+            with contextlib.suppress(ProcessLookupError):
+                groups.add(os.getpgid(pid))
+        return groups
+
+    def run_new_program(name):
+        program = shutil.copy(spinners.static(), tmp_path / name)
+        elf_without_id = "objcopy", "--remove-section=.note.gnu.build-id", program
+        subprocess.run([*elf_without_id, f"--redefine-sym=spin=spin_{name}"], check=True)
+        cgroup.warm(program)
+
+    running = daemon("--cgroup", cgroup.path)
+    run_new_program("a")
+    running.wait_for_name("spin_a")
+    cgroup.kill()
+    wait_until(lambda: len(loaders()) == 1, "one loader")
+    (slow,) = loaders()
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(PTRACE_ATTACH, slow, None, None) == 0
+    os.waitpid(slow, WAIT_ALL)
+    try:
+        run_new_program("b")
+        run_new_program("c")
+        wait_until(lambda: len(loaders()) > 1, "a second loader")
+    finally:
+        ptrace(PTRACE_DETACH, slow, None, None)
+    running.wait_for_name("spin_b")
+    running.wait_for_name("spin_c")
+    cgroup.kill()
+
+    wait_until(lambda: loaders() == {slow}, "the spare loader and its parser to end")
+    run_new_program("d")
+    running.wait_for_name("spin_d")
+    assert not running.warnings
 
 
 def release(traced):

@@ -131,10 +131,10 @@ def test_virtual_threads_end_where_their_frames_are_on_the_heap(profile_java, jd
 def test_daemon_names_containers_that_have_gone(daemon, history, cgroup, jdk):
     command = (*CONTAINER, PRIVATE_JDK, (jdk / "java").resolve().parents[1], *shop.arguments())
     first, later = cgroup.child("first"), cgroup.child("later")
-    shop.begin(first, *command)
     running = daemon("--cgroup", cgroup.path, "--sampler", "bpf", "-F", 999, "--max-memory", "1G")
     running.wait_for_sampling()
-    first.wait_for_cpu(0.3)
+    shop.begin(first, *command)  # only now, so that the libraries of its start are met too
+    running.wait_for_name("Shop.inC_[j];Java_Shop_inC")
     first.kill()
     shop.begin(later, *command)
     later.wait_for_cpu(1)

@@ -104,12 +104,24 @@ def let_run(tenants, cpu_seconds):
     wait_until(have_run, "all to run")
 
 
+def introduce(tenants, running):
+    """Until the daemon has named each language. It reads a program when it first samples it."""
+
+    def knows_all():
+        let_run(tenants, 0.03)
+        wait_for_rest(running.home)
+        running.wait_for_intervals(1)
+        stacks = query(running.history)[0].decode()
+        return all(re.search(calls, stacks) for calls in CALLS.values())
+
+    wait_until(knows_all, "the daemon to name every language")
+    running.wait_for_intervals(1)  # so that the open one has none of these samples
+
+
 def test_one_capture_and_one_daemon_name_them_all(capture, daemon, history, cgroup, tenants):
     in_daemon = daemon("--cgroup", cgroup.path, "--interval", "300ms", "--max-memory", "1G")
     in_daemon.wait_for_sampling()
-    let_run(tenants, 0.03)  # the daemon reads a program when it first samples it
-    wait_for_rest(in_daemon.home)
-    in_daemon.wait_for_intervals(2)
+    introduce(tenants, in_daemon)
     since = "--since", f"{time.time():.3f}"
     in_capture = capture("--cgroup", cgroup.path, "--no-inlines")
     wait_for_rest(in_capture.home)

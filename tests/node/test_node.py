@@ -7,7 +7,6 @@ import pytest
 
 from history.commands import query
 from lib.profile import parse
-from lib.wait import wait_until
 from node import builds, patterns, shop
 from python.test_python import begin
 
@@ -152,8 +151,7 @@ def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history
     first = cgroup.child("first")
     begin(first, *run, "/mnt/shop.js", shop.addon())
     running = daemon("--cgroup", cgroup.path, "--sampler", "bpf", "-F", 499, "--max-memory", "1G")
-    running.wait_for_intervals(1)
-    wait_until(lambda: b"(shop.js)" in query(history)[0], "the first process to be named")
+    running.wait_for_name("(shop.js)")
     first.kill()
     later = cgroup.child("later")
     for _ in range(3):

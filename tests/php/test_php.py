@@ -163,10 +163,11 @@ def test_short_runs_in_containers_are_named_after_they_have_gone(daemon, history
     isolate = "unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", hide, builds.SHOP
     run = *isolate, *php.command("tracing", "/mnt/shop.php", "serve")
     first, later = cgroup.child("first"), cgroup.child("later")
-    begin(first, *run)
     running = daemon("--cgroup", cgroup.path, "--sampler", "bpf", "-F", 999, "--max-memory", "1G")
     running.wait_for_sampling()
-    first.wait_for_cpu(0.3)
+    begin(first, *run)  # only now, so that the libraries of its start are met too
+    running.wait_for_name("zif_spin")
+    running.wait_for_name("search (shop.php);preg_match")
     first.kill()
     for _ in range(3):
         later.run(*run, 60)
