@@ -11,7 +11,6 @@
 #define MAX_RB_LEVELS 40
 #define MAX_MAPLE_LEVELS 10
 
-#define MAPLE_PIVOTS 15
 #define MAPLE_ARANGE_PIVOTS 9
 
 /* A found VMA is told from the next node by this bit. */
@@ -32,21 +31,22 @@ __noinline __u64 vma_descend_maple(__u64 entry, __u64 address)
 {
 	__u32 type = entry >> MAPLE_TYPE_SHIFT & MAPLE_TYPE_MASK;
 	void *node = (void *)(entry & ~MAPLE_NODE_MASK);
-	__u64 pivots[MAPLE_PIVOTS], index = 0, slot;
+	struct scratch *s = map_at(&scratch, 0);
+	__u64 index = 0, slot;
 	void *slots;
 
-	if (!bpf_core_type_exists(struct maple_arange_64))
+	if (!s || !bpf_core_type_exists(struct maple_arange_64))
 		return 0;
-	if (bpf_probe_read_kernel(pivots, sizeof(pivots),
+	if (bpf_probe_read_kernel(s->pivots, sizeof(s->pivots),
 				  node + bpf_core_field_offset(struct maple_range_64, pivot)))
 		return 0;
 	slots = node + bpf_core_field_offset(struct maple_range_64, slot);
 	if (type == bpf_core_enum_value(enum maple_type, maple_arange_64)) {
 		slots = node + bpf_core_field_offset(struct maple_arange_64, slot);
-		pivots[MAPLE_ARANGE_PIVOTS] = 0;
+		s->pivots[MAPLE_ARANGE_PIVOTS] = 0;
 	}
 	/* A pivot is the last address of its slot. A zero one stands for the node's end. */
-	while (index < MAPLE_PIVOTS && pivots[index] - 1 < address - 1)
+	while (index < MAPLE_PIVOTS && s->pivots[index] - 1 < address - 1)
 		index++;
 	slot = kernel_word(slots + index * sizeof(slot));
 	if (type != bpf_core_enum_value(enum maple_type, maple_leaf_64))

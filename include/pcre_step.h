@@ -31,9 +31,9 @@ WALK_FUNCTION int pcre_has_arguments(__u64 address)
 #define PCRE_MAX_RULE_BYTES 32000 /* a rule's offsets have 16 bits */
 
 /*
- * Its frame record lies at the bottom of its frame. If the record before that lies below the
- * arguments, it is the caller's, and at the bottom too; the caller's rule must then confirm that.
- * Returns enum stop.
+ * Its frame record lies at the bottom of its frame. At the bottom of the caller's lies that one's
+ * record, or the arguments: with a stack protector, newer compilers put the record above them. The
+ * caller's rule must confirm the guess. Returns enum stop.
  */
 WALK_FUNCTION int pcre_step_match(void)
 {
@@ -48,7 +48,9 @@ WALK_FUNCTION int pcre_step_match(void)
 	    !pcre_has_arguments(arguments))
 		return STOP_NO_RULE;
 	size = walk_read_word(sp) - sp;
-	if (!size || size > PCRE_MAX_RULE_BYTES || sp + size > arguments)
+	if (size > arguments - sp)
+		size = (arguments - sp) & -PCRE_STACK_ALIGNMENT;
+	if (!size || size > PCRE_MAX_RULE_BYTES)
 		return STOP_NO_RULE;
 	w->rule = (struct unwind_rule){ .kind = UNWIND_OFFSET,
 					.cfa_reg = UNWIND_FP,

@@ -24,6 +24,7 @@ TOOLS = {
 }
 LIBRARIES = "System.", "Microsoft.AspNetCore."
 MARK = hashlib.sha256(b".net core bundle\n").digest()  # the offset of the bundle's list precedes it
+UNAIMED = hashlib.sha256(b"foobar").hexdigest()  # in place of the assembly, in the SDK's hosts
 FORMAT = 6
 ASSEMBLY, SETTINGS = 1, 4
 PAGE = 4096
@@ -70,6 +71,34 @@ def _unpack(package: str, member: str, scratch: Path) -> Path:
     return root
 
 
+def aimed(host: Path, assembly: str, name: str) -> bytes:
+    """A copy of a host that runs that assembly, which runs NAME.dll."""
+    program = bytearray(host.read_bytes())
+    at = program.index(f"{assembly}\0".encode())
+    program[at : at + 64] = f"{name}.dll".encode().ljust(64, b"\0")
+    return bytes(program)
+
+
+def own_settings(version: str) -> bytes:
+    """The runtimeconfig.json of a program that brings its runtime along."""
+    framework = {"name": "Microsoft.NETCore.App", "version": version}
+    return json.dumps({"runtimeOptions": {"includedFrameworks": [framework]}}).encode()
+
+
+def bundle(host: bytes, name: str, version: str, assemblies: Mapping[str, bytes]) -> bytes:
+    """A single-file program."""
+    program, settings, entries = bytearray(host), own_settings(version), b""
+    for file, content in {**assemblies, f"{name}.runtimeconfig.json": settings}.items():
+        program += bytes(-len(program) % PAGE)
+        kind = ASSEMBLY if file in assemblies else SETTINGS
+        entries += struct.pack("<3QB", len(program), len(content), 0, kind) + _text(file)
+        program += content
+    struct.pack_into("Q", program, program.index(MARK) - 8, len(program))
+    head = struct.pack("<3I", FORMAT, 0, len(assemblies) + 1) + _text(name)
+    places = struct.pack("<5Q", 0, 0, len(program) - len(settings), len(settings), 0)
+    return bytes(program + head + places + entries)
+
+
 @dataclass(frozen=True)
 class Runtime:
     """Its libraries have been trimmed to what the tool needs, and few have precompiled code."""
@@ -83,23 +112,8 @@ class Runtime:
 
     def launcher(self, name: str, assemblies: Mapping[str, bytes]) -> bytes:
         """A program that runs NAME.dll. It looks beside itself for the other assemblies."""
-        tool = f"{Path(TOOLS[self.version][1]).name}.dll\0".encode()
-        program = bytearray(self.host.read_bytes())
-        at = program.index(tool)
-        program[at : at + 64] = f"{name}.dll".encode().ljust(64, b"\0")
-
-        framework = {"name": "Microsoft.NETCore.App", "version": f"{self.version}.0.0"}
-        settings = json.dumps({"runtimeOptions": {"includedFrameworks": [framework]}}).encode()
-        entries = b""
-        for file, content in {**assemblies, f"{name}.runtimeconfig.json": settings}.items():
-            program += bytes(-len(program) % PAGE)
-            kind = ASSEMBLY if file in assemblies else SETTINGS
-            entries += struct.pack("<3QB", len(program), len(content), 0, kind) + _text(file)
-            program += content
-        struct.pack_into("Q", program, program.index(MARK) - 8, len(program))
-        head = struct.pack("<3I", FORMAT, 0, len(assemblies) + 1) + _text(name)
-        places = struct.pack("<5Q", 0, 0, len(program) - len(settings), len(settings), 0)
-        return bytes(program + head + places + entries)
+        tool = f"{Path(TOOLS[self.version][1]).name}.dll"
+        return bundle(aimed(self.host, tool, name), name, f"{self.version}.0.0", assemblies)
 
 
 def find(version: str) -> Runtime:

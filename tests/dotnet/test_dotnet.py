@@ -275,6 +275,47 @@ def test_assembly_that_was_loaded_from_bytes_is_named(profile_dotnet, dotnet):
     assert_sound(profile_dotnet(*dotnet.command(loader, program)))
 
 
+def sdk_host(dotnet, name):
+    hosts = dotnet.sdk.parents[1].glob(f"packs/*.Host.*/*/runtimes/*/native/{name}")
+    return bundles.aimed(next(hosts), bundles.UNAIMED, "Shop")
+
+
+def install(dotnet, program, directory):
+    """Returns the command. The libraries that conda's runtime needs stay where they are."""
+    shutil.copytree(dotnet.program(SHOP).parent, directory, dirs_exist_ok=True)
+    (directory / "Shop").write_bytes(program)
+    (directory / "Shop").chmod(0o755)
+    variables = *sdks.QUIET, f"TMPDIR={directory}", f"LD_LIBRARY_PATH={dotnet.root.parent}"
+    return "env", *variables, directory / "Shop"
+
+
+@full
+@each_version
+def test_self_contained_program_is_named(profile_dotnet, dotnet, tmp_path):
+    command = install(dotnet, sdk_host(dotnet, "apphost"), tmp_path)
+    shutil.copytree(dotnet.framework, tmp_path, dirs_exist_ok=True)
+    shutil.copy(next(dotnet.root.glob("host/fxr/*/libhostfxr.so")), tmp_path)
+    (tmp_path / "Shop.runtimeconfig.json").write_bytes(bundles.own_settings(dotnet.framework.name))
+
+    assert_sound(profile_dotnet(*command))
+
+
+@full
+@one_version
+def test_single_file_program_has_no_names_and_is_told_why(capture, cgroup, dotnet, tmp_path):
+    files = *dotnet.framework.glob("*.dll"), dotnet.program(SHOP)
+    assemblies = {file.name: file.read_bytes() for file in files}
+    host = sdk_host(dotnet, "singlefilehost")
+    program = bundles.bundle(host, "Shop", dotnet.framework.name, assemblies)
+    begin(cgroup, *install(dotnet, program, tmp_path))
+    running = capture("--cgroup", cgroup.path)
+    profile = running.stop_after(cgroup, 1)
+
+    assert profile.within("work_in_c").total
+    assert not profile.where(lambda stack: "Shop." in str(stack)).total
+    assert "publish it without PublishSingleFile" in running.stderr
+
+
 @full
 @one_version
 def test_waiting_threads_have_their_methods(capture, cgroup, dotnet):

@@ -5,11 +5,14 @@ Run it with -s to see the figures.
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 
+from guest import kernels, machine
 from guest.capture import profile_of
-from lib.build import ROOT
+from lib.build import ROOT, agent_for
+from lib.build import build as compiled
 from lib.entry import output_of
 
 PROGRAM = "on_sample"
@@ -24,10 +27,10 @@ BUDGETS = {
 STACK_STEP = 32  # each function's stack is rounded up to this, and takes at least this
 
 
-def calls_by_function(build: str) -> dict[str, set[str]]:
+def calls_by_function(bpf_object: Path) -> dict[str, set[str]]:
     """Every function of the programs is global, so each call of one has a relocation."""
     calls: dict[str, set[str]] = {}
-    for line in output_of("llvm-objdump", "-dr", ROOT / f"build/{build}.bpf.o").splitlines():
+    for line in output_of("llvm-objdump", "-dr", bpf_object).splitlines():
         if (label := re.fullmatch(r"\w+ <(\w+)>:", line)) and not label[1].startswith("LBB"):
             callees = calls[label[1]] = set()
         elif call := re.search(r"R_BPF_64_32\s+(\S+)", line):
@@ -43,11 +46,9 @@ def heaviest_chain(calls: dict[str, set[str]], weight: Callable[[str], int]) -> 
     return from_function(PROGRAM)
 
 
-@pytest.mark.parametrize("kernel", ["5.10"], indirect=True, scope="package")
-@pytest.mark.parametrize("build", BUILDS)
-def test_sampling_program_leaves_room(guest, build):
+def assert_leaves_room(guest, objects, build):
     variables = "STACKFOLD_BPF_LOG=all" + " STACKFOLD_BPF_FULL=1" * (build == "sampler_full")
-    result = guest.run(f"export {variables}; record -d 0.1 -- spinner")
+    result = guest.run(f"export {variables}; record -d 0.1 -- spinner", timeout_s=600)
     profile_of(result)
     # The last object that libbpf tells of is the one that runs.
     log = result.stderr.rpartition("loading object")[2]
@@ -61,7 +62,7 @@ def test_sampling_program_leaves_room(guest, build):
         name: -(-max(int(size), 1) // STACK_STEP) * STACK_STEP
         for name, size in zip(functions, sizes, strict=True)
     }
-    calls = calls_by_function(build)
+    calls = calls_by_function(objects / f"{build}.bpf.o")
     deepest, largest = heaviest_chain(calls, lambda _: 1), heaviest_chain(calls, stacks.get)
     values = {
         name: int(size)
@@ -81,3 +82,23 @@ def test_sampling_program_leaves_room(guest, build):
         print(f"{figure:7} of {BUDGETS[what][0]:7} {what}  {detail}")
     ours = 1 + BUILDS.index(build)
     assert not [what for what, (figure, _) in used.items() if figure > BUDGETS[what][ours]]
+
+
+# The verifier measures only the code that can run, and 6.1 keeps mappings in another tree.
+@pytest.mark.parametrize("kernel", ["5.10", "6.1"], indirect=True, scope="package")
+@pytest.mark.parametrize("build", BUILDS)
+def test_sampling_program_leaves_room(guest, build):
+    assert_leaves_room(guest, ROOT / "build", build)
+
+
+@pytest.fixture(scope="module")
+def arm64_guest():
+    programs = agent_for("arm64"), compiled("spinner.c", "-static", arch="arm64")
+    with machine.boot(kernels.fetch("5.10", "arm64"), programs) as guest:
+        yield guest
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("build", BUILDS)
+def test_sampling_program_for_arm64_leaves_room(arm64_guest, build):
+    assert_leaves_room(arm64_guest, ROOT / "build/arm64", build)

@@ -101,6 +101,12 @@ def test_only_knows_each_language(write, language, frame):
     assert kept.replace("_[j]", "") == f"{frame} 1\n"
 
 
+def test_only_keeps_the_methods_that_are_built_into_ruby(write):
+    in_ruby = "total (cart.rb);Array#each;block in total (cart.rb);IO::Buffer#size"
+    write("a", f"main;{in_ruby};Cart::fill::{{lambda#1}} 1\n")
+    assert run("report", "a", "--only", "ruby", "--format", "folded").text == f"{in_ruby} 1\n"
+
+
 @pytest.mark.parametrize("view, frame", [("--only=python", "f (a.py)"), ("--by=file", "a.py")])
 def test_what_a_stack_waits_for_is_kept(write, view, frame):
     write("a", "[never ran];f (a.py);[waiting: lock] 1\n")

@@ -126,6 +126,17 @@ static bool is_dotnet_method(const char *name)
 	return isupper((uint8_t)*name) && (isupper((uint8_t)*method) || is_special);
 }
 
+/* Such as Array#each or IO::Buffer#size, which are built in, and so have no file either. */
+static bool is_ruby_method(const struct frame_info *info)
+{
+	const char *end = info->name;
+
+	while (isalnum((uint8_t)*end) || *end == '_' || *end == ':')
+		end++;
+	return info->kind == FRAME_NATIVE && !info->source_path && isupper((uint8_t)*info->name) &&
+	       *end == '#' && end[1] && !strchr(end, ' ');
+}
+
 uint32_t frame_guess(struct profile *profile, const struct frame_info *info)
 {
 	char text[PROFILE_MAX_NAME_BYTES + 1];
@@ -139,6 +150,8 @@ uint32_t frame_guess(struct profile *profile, const struct frame_info *info)
 	}
 	if (is_java_method(&parts))
 		parts.language = is_dotnet_method(parts.name) ? LANGUAGE_DOTNET : LANGUAGE_JAVA;
+	else if (is_ruby_method(&parts))
+		parts.language = LANGUAGE_RUBY;
 	profile->keeps.whole_paths |= parts.source_path && strchr(parts.source_path, '/');
 	return profile_add_frame(profile, &parts);
 }

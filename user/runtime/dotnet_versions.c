@@ -1,6 +1,7 @@
 /*
  * tests/dotnet checks the rows against each runtime's description of itself, where it has one. In
- * 8, a module holds locks, which are larger on arm64.
+ * 8, a module has one lock before its name and four before its methods. Each is 8 bytes larger on
+ * arm64, by PAL_CS_NATIVE_DATA_SIZE in the runtime's pal.h.
  */
 #include "runtime/dotnet_versions.h"
 
