@@ -58,6 +58,8 @@ struct search {
 	bool has_generated_code; /* among the mappings */
 };
 
+#define MAPLE_PIVOTS 15
+
 struct scratch {
 	/* A sample needs these three one after another, so they share their room. */
 	union {
@@ -76,7 +78,8 @@ struct scratch {
 	__u64 vm_file;	      /* of the mapping being read */
 	__u64 dentry;	      /* where the walk up a path stands */
 	__u64 mount;
-	struct data_range gap; /* see vma_note_gap() */
+	struct data_range gap;	    /* see vma_note_gap() */
+	__u64 pivots[MAPLE_PIVOTS]; /* of a node: the stack has no room for them */
 	__u32 nr_mappings;
 	__u32 nr_cgroups;
 	__u32 new_keys; /* since the drain below */

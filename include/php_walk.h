@@ -132,6 +132,10 @@ WALK_FUNCTION int php_step(void)
 	if (is_delegator)
 		return php_take_function(iw, frame);
 
+	/* A new generator is made the current frame before it is given a caller. */
+	if (php->frame.call_flags & PHP_CALL_GENERATOR && !php->frame.caller && !iw->nr_marks &&
+	    !iw->nr_unmarked)
+		return STEP_STOP;
 	php->next = php->frame.caller;
 	if (php->function.type != PHP_INTERNAL_FUNCTION)
 		php_note_call(iw);

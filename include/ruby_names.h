@@ -279,8 +279,6 @@ UNWIND_INLINE int ruby_add_c_method(struct walk *w, struct interpreter_walk *iw,
 		return STEP_ON;
 	owner = rb->object[RUBY_METHOD_OWNER];
 	hash = ruby_read_name(NAME_FUNCTION, ruby_name_of_id(iw, rb->object[RUBY_METHOD_NAME]));
-	if (!iw->file.ruby.names_vaddr) /* its native frames stand for it */
-		return STEP_ON;
 	if (!hash) /* without a frame, the block that it calls would get the wrong caller */
 		iw->code.ruby.names.parts[NAME_FUNCTION].size = 0;
 	iw->code.ruby.names.parts[NAME_FILE].size = 0;

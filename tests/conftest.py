@@ -18,6 +18,8 @@ EXPECTED_SKIPS = {
     "PYROSCOPE_BIN names no Pyroscope server",
     "PARCA_BIN names no Parca server",
     "OTELCOL_BIN names no OpenTelemetry Collector",
+    "PHP_ZTS_ROOTS names no thread-safe build",
+    "RUBY_ARM64_YJIT_ROOTS names no build",
 }
 
 

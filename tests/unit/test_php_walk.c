@@ -93,6 +93,18 @@ TEST(php_generator_that_asks_an_iterator_has_no_loop)
 	assert_string_equal(spell(p), ".-agi");
 }
 
+TEST(php_generator_that_has_no_caller_yet_takes_no_loop)
+{
+	PROCESS;
+
+	made_up_php_call(p, "a");
+	made_up_php_link(p, "g");
+	made_up_put(p, made_up_php_frame(p) + FIELD(call_flags), PHP_CALL_TOP | PHP_CALL_GENERATOR);
+	made_up_put(p, made_up_php_frame(p) + FIELD(caller), 0);
+	assert_null(strchr(spell(p), 'g'));
+	assert_int_equal(p->walk.stop, STOP_UNREADABLE_FUNCTION);
+}
+
 TEST(php_caller_that_cannot_be_read_ends_the_stack)
 {
 	PROCESS;

@@ -88,6 +88,7 @@ struct code_file {
 	bool has_interpreter;	  /* that the backend has been told of */
 	bool needs_process;	  /* its interpreter could not be read from the last one */
 	bool awaits_interpreter;  /* for which the backend had no room */
+	bool holds_dotnet;	  /* its runtime, as a single-file program does */
 	bool is_large;		  /* it has had a table or names of LARGE_BLOB_BYTES */
 	bool is_damaged;
 	bool is_debug_file_alone; /* its names are from that, as the program was not found */

@@ -198,6 +198,7 @@ static void add_interpreter(struct file_map *map, struct code_file *file,
 							interpreter);
 
 	file->has_interpreter = !err;
+	file->holds_dotnet = interpreter->kind == INTERPRETER_DOTNET;
 	if (!err && !interpreter_is_basic(interpreter->kind))
 		memcpy(file->loop, interpreter->loop, sizeof(file->loop));
 	file->awaits_interpreter = err && err != -ENOTSUP;

@@ -40,6 +40,8 @@ const char *remedy_for_stop(const struct code_files *files, const struct code_fi
 		return remedy_for_loading(file);
 	if (stop == STOP_NO_RULE && file->parts && file->parts->trouble)
 		return trouble_facts(file->parts->trouble)->remedy;
+	if (stop == STOP_NO_RULE && file->holds_dotnet && file->path && !jit_runtime_of(file->path))
+		return "the assemblies inside a single-file .NET program are not read; publish it without PublishSingleFile";
 	if (stop == STOP_NO_RULE)
 		return "build it with -fasynchronous-unwind-tables, or install its debug file";
 	if (stop == STOP_UNSUPPORTED_RULE)
