@@ -5,6 +5,7 @@
 #include "dotnet_code.h"
 
 #define DOTNET_MAX_PROLOGUE_BYTES 48 /* in which an instruction may have nothing to do with sp */
+#define DOTNET_ARM64_SIZE_REGISTER 17
 
 WALK_FUNCTION int dotnet_undo_operation(void)
 {
@@ -71,13 +72,15 @@ UNWIND_INLINE __u64 dotnet_interrupted_shape(const struct dotnet_arm64_frame *f,
 
 /*
  * The codes follow the method, and may lie in a page that is not mapped yet: the JIT has written it
- * at another address. A method's fp is its own but after an instruction that works on sp.
+ * at another address. A method's fp is its own but after an instruction that works on sp, or on
+ * the register into which an epilogue loads the size of a large frame.
  */
 UNWIND_INLINE __u64 dotnet_shape_without_codes(const struct unwind_state *state, __u64 offset)
 {
 	__u32 last = dotnet_read(state->pc - sizeof(last), sizeof(last));
+	bool may_be_leaving = (last >> 5 & 31) == 31 || (last & 31) == DOTNET_ARM64_SIZE_REGISTER;
 
-	if (state->interrupted && (offset < DOTNET_MAX_PROLOGUE_BYTES || (last >> 5 & 31) == 31))
+	if (state->interrupted && (offset < DOTNET_MAX_PROLOGUE_BYTES || may_be_leaving))
 		return 0;
 	return DOTNET_ARM64_GUESSED;
 }

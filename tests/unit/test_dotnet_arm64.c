@@ -7,6 +7,7 @@
 #define END_CODES 0xe4e4e4e4
 #define BL 0x94000000
 #define LDP_FROM_SP 0xa94153f3
+#define MOV_TO_X17 0xd2840211
 
 /* Where the return address is found. The leaf leaves stack[0] in lr, and sp at stack[2]. */
 enum source {
@@ -73,6 +74,8 @@ TEST(dotnet_arm64_without_codes_trusts_fp_only_in_the_body)
 	m.header.arm64.unwind_info = UINT32_MAX;
 	assert_caller(m, BY_FP);
 	memcpy(&m.code.bytes[12 * sizeof(uint32_t)], &(uint32_t){ LDP_FROM_SP }, sizeof(uint32_t));
+	assert_int_equal(interrupted_frame(&m).code_id, PROCESS_ID);
+	memcpy(&m.code.bytes[12 * sizeof(uint32_t)], &(uint32_t){ MOV_TO_X17 }, sizeof(uint32_t));
 	assert_int_equal(interrupted_frame(&m).code_id, PROCESS_ID);
 }
 
