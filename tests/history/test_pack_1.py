@@ -80,6 +80,23 @@ def test_damaged_block_costs_only_its_container(copy):
     assert query(copy.parent, "--timeline") == query(HISTORY, "--timeline")
 
 
+@pytest.mark.parametrize("bad", [0, 1])
+def test_interval_that_two_packs_hold_is_read_from_the_whole_one(copy, bad):
+    first, last, count = packed.NAME.fullmatch(copy.name).groups()[3:]
+    longer = copy.name.replace(
+        f"-{first}-{last}-{count}.", f"-{first}-{int(last) + 1}-{int(count) + 1}."
+    )
+    both = copy, shutil.copy(copy, copy.with_name(longer))
+    flip(both[bad], packed.Pack(PATH).places["block db"][-3])
+
+    stdout, stderr = query(copy.parent)
+    assert stdout == ALL and "skipping" not in stderr
+
+    flip(both[1 - bad], packed.Pack(PATH).places["block db"][-3])
+    stdout, stderr = query(copy.parent)
+    assert b"\nweb;" in stdout and "damage has cost the stacks of db" in stderr
+
+
 def test_pack_that_is_cut_short_gives_the_blocks_that_are_left(copy):
     copy.write_bytes(PATH.read_bytes()[: packed.Pack(PATH).places["blocks"].stop - 1])
     stdout, stderr = query(copy.parent)

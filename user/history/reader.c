@@ -24,7 +24,25 @@ static int open_file(struct history_reader *reader, const struct history_file *f
 	return fd < 0 ? -errno : fd;
 }
 
-/* Makes it the first of the open ones. Those that do not share its time are done with. */
+static bool is_same_file(const struct history_file *a, const struct history_file *b)
+{
+	return stamp_is_same(&a->stamp, &b->stamp) && a->last_number == b->last_number &&
+	       a->nr_packed == b->nr_packed;
+}
+
+/* As when intervals were restored beside their damaged pack, and then packed in other batches. */
+static bool shares_numbers_with_another_pack(const struct history_reader *reader,
+					     const struct history_file *pack)
+{
+	vec_for_each(other, &reader->files)
+		if (other->nr_packed && !is_same_file(other, pack) &&
+		    other->stamp.number <= pack->last_number &&
+		    other->last_number >= pack->stamp.number)
+			return true;
+	return false;
+}
+
+/* Puts it in packs[0]. The one that was there stays open only if their times overlap. */
 static int open_pack(struct history_reader *reader, struct history_file file)
 {
 	struct open_pack *first = &reader->packs[0], *second = &reader->packs[1], found = { file };
@@ -32,10 +50,8 @@ static int open_pack(struct history_reader *reader, struct history_file file)
 
 	reader->last = file;
 	for (struct open_pack *each = first; each <= second && !found.pack; each++)
-		if (stamp_is_same(&each->file.stamp, &file.stamp) &&
-		    each->file.last_number == file.last_number &&
-		    each->file.nr_packed == file.nr_packed)
-			found.pack = take(each->pack);
+		if (is_same_file(&each->file, &file))
+			found = (struct open_pack){ file, take(each->pack), each->is_last_resort };
 	if (first->pack) {
 		pack_free(second->pack);
 		*second = *first;
@@ -50,16 +66,21 @@ static int open_pack(struct history_reader *reader, struct history_file file)
 		if (err)
 			return err;
 		found.pack->holds_one_block = reader->is_daemon;
+		found.is_last_resort = shares_numbers_with_another_pack(reader, &file) &&
+				       pack_verify(found.pack) != 0;
 	}
 	*first = found;
 	return 0;
 }
 
 static int read_from_pack(struct history_reader *reader, const struct history_file *file,
-			  const struct interval_stamp *stamp, struct interval *interval)
+			  const struct interval_stamp *stamp, bool takes_any,
+			  struct interval *interval)
 {
 	int err = history_file_may_hold(file, stamp) ? open_pack(reader, *file) : -ENOENT, fd;
 
+	if (!err && reader->packs[0].is_last_resort && !takes_any)
+		return -EBADMSG;
 	err = err ?: pack_read_interval(reader->packs[0].pack, stamp, interval);
 	if (err)
 		return err;
@@ -67,17 +88,26 @@ static int read_from_pack(struct history_reader *reader, const struct history_fi
 	return fd < 0 ? -errno : fd;
 }
 
-static int read_packed(struct history_reader *reader, const struct interval_stamp *stamp,
-		       struct interval *interval)
+static int search_packs(struct history_reader *reader, const struct interval_stamp *stamp,
+			bool takes_any, struct interval *interval)
 {
-	int fd = read_from_pack(reader, &reader->packs[0].file, stamp, interval);
+	int fd = read_from_pack(reader, &reader->packs[0].file, stamp, takes_any, interval);
 
 	for (size_t i = 0; i < reader->files.count && fd < 0; i++) {
-		int other = read_from_pack(reader, &reader->files.items[i], stamp, interval);
+		int other =
+			read_from_pack(reader, &reader->files.items[i], stamp, takes_any, interval);
 
 		fd = other == -ENOENT ? fd : other;
 	}
 	return fd;
+}
+
+static int read_packed(struct history_reader *reader, const struct interval_stamp *stamp,
+		       struct interval *interval)
+{
+	int fd = search_packs(reader, stamp, false, interval);
+
+	return fd >= 0 || fd == -ENOENT ? fd : search_packs(reader, stamp, true, interval);
 }
 
 static int read_loose(struct history_reader *reader, const struct interval_stamp *stamp,

@@ -11,7 +11,8 @@
 
 struct open_pack {
 	struct history_file file;
-	struct pack *pack; /* or NULL */
+	struct pack *pack;   /* or NULL */
+	bool is_last_resort; /* it is damaged, and another pack may have its intervals */
 };
 
 /* Set the first field, and zero the rest. */
