@@ -13,6 +13,7 @@ from history.commands import VERSION_1, WITH_SECONDS, Daemon, query, stacks, tim
 from lib.build import build
 from lib.capture import SAMPLER
 from lib.cgroup import Cgroup
+from pages.made_up_history import START, write_timed
 
 EXAMPLE = WITH_SECONDS / "history"
 
@@ -167,9 +168,28 @@ def test_example_timeline_has_the_samples_that_a_query_would(option, step):
     assert {place: c["samples"] for place, c in found.items() if c["samples"]} == {
         place: seconds.total() for place, seconds in expected.items()
     }
+    lengths = {row["start"] // step: row["duration_s"] for row in rows}
     for place, seconds in expected.items() if step > 1 else ():
-        assert seconds[found[place]["peak_start"]] == max(seconds.values())
-        assert found[place]["peak_cpus"] == pytest.approx(max(seconds.values()) / 99, abs=0.001)
+        row, most = found[place], max(seconds.values())
+        if lengths[place[0]] < 1:
+            assert "peak_cpus" not in row
+        else:
+            assert seconds[row["peak_start"]] == most
+            assert row["peak_cpus"] == pytest.approx(max(most / 99, row["cpus"]), abs=0.001)
+
+
+@pytest.mark.parametrize("length_ms, peak_cpus", [(1500, 1.2), (500, None)])
+def test_peak_is_never_below_the_average(history, length_ms, peak_cpus):
+    """The last second is half of one, in which the load doubles."""
+    by_second = {0: 18, 1: 18} if length_ms > 1000 else {0: 18}
+    path = write_timed(history, START, {"db": {"postgres;scan": by_second}}, len(by_second))
+    with_length = path.name.replace(f"-{len(by_second)}000ms-", f"-{length_ms}ms-")
+    path.rename(history / with_length)
+
+    (step,) = timeline(history, "--exact", "--step", "1m")["intervals"]
+    (row,) = step["cgroups"]
+    assert row["cpus"] == pytest.approx(peak_cpus or 1.8)
+    assert row.get("peak_cpus") == step.get("peak_cpus") == peak_cpus
 
 
 def test_steps_take_whole_intervals_unless_asked_and_a_note_says_so():

@@ -133,14 +133,31 @@ static void sum_tracks(struct timeline *timeline)
 			timeline->by_second.items[each->second] += each->samples;
 }
 
+/*
+ * note_peak() understates a second of which only a part was sampled. But no step's busiest second
+ * is below its average, and a step that is shorter than a second has none.
+ */
+static void settle_peak(struct timeline_peak *peak, uint64_t events, uint64_t covered_ms)
+{
+	if (covered_ms < MS_PER_S)
+		*peak = (struct timeline_peak){ 0 };
+	else if (peak->events)
+		peak->events = MAX(peak->events, even_share(events, 0, MS_PER_S, covered_ms));
+}
+
 static void end_step(struct timeline *timeline)
 {
 	struct timeline_step *step = &timeline->step;
+	uint64_t events = 0;
 
 	if (!step->end_ms)
 		return;
-	for (uint32_t id = 0; id < step->rows.count; id++)
-		step->rows.items[id].name = string_pool_get(&timeline->step_names, id);
+	vec_for_each(row, &step->rows) {
+		row->name = string_pool_get(&timeline->step_names, row - step->rows.items);
+		settle_peak(&row->peak, row->events, step->covered_ms);
+		events += row->events;
+	}
+	settle_peak(&step->peak, events, step->covered_ms);
 	timeline_writer_add(&timeline->writer, step);
 	*step = (struct timeline_step){ .rows = step->rows };
 	step->rows.count = 0;
