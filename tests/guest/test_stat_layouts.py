@@ -159,6 +159,17 @@ def test_without_a_pmu_nothing_reads_zero(guest):
     assert {e["kind"] for e in files["list.json"]["events"] if e["supported"]} == {"software"}
 
 
+@pytest.mark.full
+def test_event_that_is_newer_than_the_kernel_costs_no_other():
+    with machine.boot(kernels.fetch("5.10"), [AGENT]) as guest:
+        script = "agent stat --json -o out.json -e cgroup-switches,page-faults true"
+        report = reports_of(guest, script, prelude="")["out.json"]
+
+    assert report["events"][0] == {"name": "cgroup-switches", "supported": False}
+    assert report["events"][1]["value"] > 0
+    assert any("too old to count cgroup-switches" in note for note in report["notes"])
+
+
 @usually_on("v1")
 def test_ordinary_user_counts_user_code_or_gets_a_remedy(guest):
     script = """

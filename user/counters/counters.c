@@ -84,7 +84,7 @@ static struct perf_event_attr *choose_attributes(struct counters *counters)
 	for (size_t i = 0; i < events->count; i++) {
 		int found = counters->availability[i];
 
-		if (found == MISSING || found == KERNEL_FORBIDDEN)
+		if (found == MISSING || found == KERNEL_TOO_OLD || found == KERNEL_FORBIDDEN)
 			continue;
 		attributes[i] = event_attributes(&events->items[i]);
 		attributes[i].exclude_kernel |= is_user_only;
