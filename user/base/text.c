@@ -80,6 +80,13 @@ const char *text_after(const char *text, const char *prefix)
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *text_after_path(const char *path, const char *directory)
+{
+	const char *rest = text_after(path, directory);
+
+	return rest && (!*rest || *rest == '/') ? rest : NULL;
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text), suffix_length = strlen(suffix);

@@ -20,6 +20,8 @@ size_t text_clean(char *to, size_t size, const char *raw);
 
 /* The rest of text after prefix, or NULL if it does not begin so. */
 const char *text_after(const char *text, const char *prefix);
+/* The same for whole parts of a path: the rest is empty, or begins with a slash. */
+const char *text_after_path(const char *path, const char *directory);
 bool text_ends_with(const char *text, const char *suffix);
 
 /* The part of path after its last slash. */

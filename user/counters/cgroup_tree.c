@@ -9,9 +9,7 @@ struct member {
 
 static bool is_at_or_below(const char *path, const char *top)
 {
-	const char *rest = text_after(path, top);
-
-	return rest && (!*rest || *rest == '/' || strcmp(top, "/") == 0);
+	return text_after_path(path, strcmp(top, "/") == 0 ? "" : top);
 }
 
 static int nearest_above(const struct cgroup_tree *tree, int node, const char *path)

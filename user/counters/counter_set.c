@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "counters/family.h"
 #include "kernel/diagnosis.h"
+#include "workload/cgroup.h"
 
 #define MAX_ATTACH_ATTEMPTS 4
 
@@ -61,11 +62,6 @@ static int open_events(struct counter_set *set, size_t site, pid_t pid, int cpu,
 	return err;
 }
 
-static bool has_been_removed(int cgroup_fd)
-{
-	return faccessat(cgroup_fd, "cgroup.procs", F_OK, 0) != 0;
-}
-
 static int open_site_on_cpu(struct counter_set *set, size_t site, int cpu)
 {
 	int fd = set->cgroup_fds.items[site], err;
@@ -73,7 +69,7 @@ static int open_site_on_cpu(struct counter_set *set, size_t site, int cpu)
 	if (set->plan->sites.items[site].kind == SITE_HOST)
 		return open_events(set, site, -1, cpu, 0);
 	err = fd < 0 ? 0 : open_events(set, site, fd, cpu, PERF_FLAG_PID_CGROUP);
-	return err && has_been_removed(fd) ? 0 : err;
+	return err && cgroup_is_removed(fd) ? 0 : err;
 }
 
 static void close_cpu(struct counter_set *set, int cpu)
@@ -109,7 +105,7 @@ static int check_cgroup(const struct counter_set *set, const struct site *site, 
 	scoped(close_p) int fd =
 		event_open(&no_event, cgroup_fd, MAX(sched_getcpu(), 0), PERF_FLAG_PID_CGROUP);
 
-	if (fd >= 0 || has_been_removed(cgroup_fd))
+	if (fd >= 0 || cgroup_is_removed(cgroup_fd))
 		return 0;
 	if (fd == -ENOENT && hierarchy->id == HIERARCHY_V2)
 		return log_failure(
@@ -176,7 +172,7 @@ static pid_vec list_threads(const struct plan *plan, const pid_vec *roots)
 
 	vec_for_each(pid, &processes)
 		if (*pid != getpid() && !plan_covers_process(plan, *pid))
-			family_add_threads(*pid, &threads);
+			process_add_threads(*pid, &threads);
 	vec_sort(&threads, compare_pids);
 	return threads;
 }

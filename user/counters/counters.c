@@ -12,6 +12,7 @@
 #include "counters/family.h"
 #include "counters/host_time.h"
 #include "kernel/diagnosis.h"
+#include "workload/cgroup.h"
 
 #define CHECK_INTERVAL_NS (250 * NS_PER_MS)
 #define FAMILY_INTERVAL_NS NS_PER_S
@@ -308,7 +309,7 @@ static void note_removed_cgroups(const struct counters *counters, struct counts 
 		const struct site *site = &counters->plan.sites.items[i];
 
 		if (site->kind == SITE_CGROUP && site->parent < 0 &&
-		    faccessat(counters->set.cgroup_fds.items[i], "cgroup.procs", F_OK, 0)) {
+		    cgroup_is_removed(counters->set.cgroup_fds.items[i])) {
 			first = first ?: site->name;
 			nr_removed++;
 		}

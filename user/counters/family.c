@@ -1,7 +1,6 @@
 #include "counters/family.h"
 
 #include "base/map.h"
-#include "base/quantity.h"
 
 struct relative {
 	pid_t pid;
@@ -31,16 +30,4 @@ pid_vec family_processes(const pid_vec *roots)
 		if (!each->has_exited && map_find(&family, &each->pid))
 			vec_push(&alive, each->pid);
 	return alive;
-}
-
-void family_add_threads(pid_t pid, pid_vec *threads)
-{
-	scoped(free_p) char *path = mem_format("/proc/%d/task", pid);
-	scoped(closedir_p) DIR *directory = opendir(path);
-	const struct dirent *entry;
-	uint64_t tid;
-
-	while (directory && (entry = readdir(directory)))
-		if (quantity_parse_count(entry->d_name, &tid) == 0)
-			vec_push(threads, (pid_t)tid);
 }

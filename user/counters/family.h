@@ -1,10 +1,7 @@
-/* Processes with their descendants and threads, as /proc shows them. The caller frees each list. */
+/* Processes with their descendants, as /proc shows them. */
 #pragma once
 
 #include "workload/process.h"
 
-/* The roots and all their descendants that are alive, each once. */
+/* The roots and all their descendants that are alive, each once. The caller frees it. */
 pid_vec family_processes(const pid_vec *roots);
-
-/* Appends the threads of a process. */
-void family_add_threads(pid_t pid, pid_vec *threads);

@@ -6,9 +6,7 @@
 #include "base/text.h"
 #include "workers/resolver.h"
 
-#define ROOT_ID 1
-
-struct coverage {
+struct node_coverage {
 	bool is_counted;
 	int site;	 /* the innermost that counts it */
 	char *container; /* the name of the one that it is in, or NULL */
@@ -28,24 +26,9 @@ void plan_free(struct plan *plan)
 	cgroup_tree_free(&plan->tree);
 }
 
-struct path_search {
-	uint64_t id;
-	char *path;
-};
-
-static void match_id(void *context, const struct hierarchy *hierarchy, const char *path,
-		     uint64_t id, int fd)
-{
-	struct path_search *search = context;
-
-	if (id == search->id && !search->path)
-		search->path = mem_strdup(path);
-}
-
 /* In its own hierarchy, or empty. The caller frees it. */
 static char *path_of(const struct host *host, const struct cgroup *cgroup)
 {
-	struct path_search search = { cgroup->id, NULL };
 
 	vec_for_each(hierarchy, &host->hierarchies) {
 		if (hierarchy->id != cgroup->hierarchy)
@@ -54,9 +37,9 @@ static char *path_of(const struct host *host, const struct cgroup *cgroup)
 		if (cgroup->by_name)
 			return mem_format("%s%s", hierarchy->mount_root,
 					  cgroup->directory + strlen(hierarchy->mount));
-		hierarchy_walk(hierarchy, match_id, &search);
+		return hierarchy_find_path(hierarchy, cgroup->id) ?: mem_strdup("");
 	}
-	return search.path ?: mem_strdup("");
+	return mem_strdup("");
 }
 
 static int refuse_unmounted(const struct hierarchy *hierarchy)
@@ -169,13 +152,13 @@ static void add_cgroup_sites(struct plan *plan, const struct host *host, bool sp
 
 	for (int i = 0; i < (int)plan->tree.nodes.count; i++) {
 		const struct cgroup_node *node = &plan->tree.nodes.items[i];
-		struct coverage *coverage = &plan->coverage.items[i];
+		struct node_coverage *coverage = &plan->coverage.items[i];
 		int outer = plan->is_whole_host ? 0 : -1;
 		bool is_container, wants_row;
 
 		coverage->site = node->parent < 0 ? outer : plan->coverage.items[node->parent].site;
 		coverage->is_counted |= coverage->site >= 0;
-		if (!coverage->is_counted || node->id == ROOT_ID)
+		if (!coverage->is_counted || node->id == ROOT_CGROUP_ID)
 			continue;
 		is_container = name_container(plan, i, &resolver);
 		wants_row = is_container ||
@@ -205,7 +188,7 @@ int plan_make(struct plan *plan, const struct targets *targets, const struct hos
 	/* A root cgroup has the idle tasks too, and so must be counted as the host is. */
 	plan->is_whole_host = targets->whole_host;
 	vec_for_each(cgroup, &targets->cgroups)
-		plan->is_whole_host |= cgroup->id == ROOT_ID;
+		plan->is_whole_host |= cgroup->id == ROOT_CGROUP_ID;
 	if (plan->is_whole_host || targets->cgroups.count)
 		cgroup_tree_load(&plan->tree, &host->hierarchies);
 	for (size_t i = 0; i < plan->tree.nodes.count; i++)

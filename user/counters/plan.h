@@ -26,7 +26,7 @@ struct site {
 struct plan {
 	VEC(struct site) sites;
 	struct cgroup_tree tree;
-	VEC(struct coverage) coverage; /* of each of the tree's nodes */
+	VEC(struct node_coverage) coverage; /* of each of the tree's nodes */
 	bool is_whole_host;
 };
 

@@ -36,13 +36,12 @@ static bool try_spelling(const hierarchy_vec *hierarchies, const struct hierarch
 {
 	scoped(free_p) char *line_start =
 		mem_format("%u:%s:", hierarchy->id, hierarchy->controllers);
-	const char *path = text_after(text, line_start) ?: text, *below;
+	const char *path = text_after(text, line_start) ?: text;
 
 	if (!hierarchy->mount)
 		return false;
-	below = text_after(path, hierarchy->mount_root);
 	return try_directory(hierarchies, hierarchy->mount,
-			     below && (!*below || *below == '/') ? below : path, ret);
+			     text_after_path(path, hierarchy->mount_root) ?: path, ret);
 }
 
 int cgroup_resolve(const hierarchy_vec *hierarchies, const char *host_root, const char *path,
@@ -67,6 +66,11 @@ int cgroup_resolve(const hierarchy_vec *hierarchies, const char *host_root, cons
 		-ENOENT,
 		"no cgroup %s; give a directory below %s, or a path from /proc/PID/cgroup or `agent list targets`",
 		path, example);
+}
+
+bool cgroup_is_removed(int directory_fd)
+{
+	return faccessat(directory_fd, "cgroup.procs", F_OK, 0) != 0;
 }
 
 void cgroup_read_processes(int directory_fd, pid_vec *pids)

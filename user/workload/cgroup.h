@@ -20,6 +20,9 @@ struct cgroup {
 int cgroup_resolve(const hierarchy_vec *hierarchies, const char *host_root, const char *path,
 		   struct cgroup *ret);
 
+/* Whether the cgroup has gone since its directory was opened. */
+bool cgroup_is_removed(int directory_fd);
+
 /* These append the processes that the agent can see: of one cgroup, and of all at and below one. */
 void cgroup_read_processes(int directory_fd, pid_vec *pids);
 void cgroup_list_processes(const char *directory, pid_vec *pids);

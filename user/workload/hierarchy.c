@@ -10,7 +10,6 @@
 
 #define MAX_TABLE_BYTES (64 << 20)
 #define MAX_DEPTH 128
-#define ROOT_ID 1
 
 /* Whether a list that commas separate has the first `length` bytes of item. */
 static bool list_has(const char *list, const char *item, size_t length)
@@ -21,7 +20,7 @@ static bool list_has(const char *list, const char *item, size_t length)
 	return false;
 }
 
-bool hierarchy_has(const struct hierarchy *hierarchy, const char *controller)
+static bool hierarchy_has(const struct hierarchy *hierarchy, const char *controller)
 {
 	return list_has(hierarchy->controllers, controller, strlen(controller));
 }
@@ -65,7 +64,7 @@ static void consider_mount(hierarchy_vec *all, const char *directory, const char
 	if (!is_v2 && file_system.f_type != CGROUP_SUPER_MAGIC)
 		return;
 	vec_for_each(hierarchy, all) {
-		bool shows_all = status.st_ino == ROOT_ID;
+		bool shows_all = status.st_ino == ROOT_CGROUP_ID;
 
 		if (is_v2 ? hierarchy->id != HIERARCHY_V2
 			  : hierarchy->id == HIERARCHY_V2 ||
@@ -215,6 +214,28 @@ void hierarchy_walk(const struct hierarchy *hierarchy, hierarchy_visitor *visit,
 void hierarchy_walk_directory(const char *directory, hierarchy_visitor *visit, void *context)
 {
 	walk_below(&(struct walk){ NULL, visit, context }, AT_FDCWD, directory, "", 0);
+}
+
+struct path_search {
+	uint64_t id;
+	char *path;
+};
+
+static void note_path_of_id(void *context, const struct hierarchy *hierarchy, const char *path,
+			    uint64_t id, int fd)
+{
+	struct path_search *search = context;
+
+	if (id == search->id && !search->path)
+		search->path = mem_strdup(path);
+}
+
+char *hierarchy_find_path(const struct hierarchy *hierarchy, uint64_t id)
+{
+	struct path_search search = { id, NULL };
+
+	hierarchy_walk(hierarchy, note_path_of_id, &search);
+	return search.path;
 }
 
 char *hierarchy_directory(const struct hierarchy *hierarchy, const char *path, uint64_t id)

@@ -6,6 +6,7 @@
 #include "base/vec.h"
 
 #define HIERARCHY_V2 0
+#define ROOT_CGROUP_ID 1 /* in every hierarchy */
 
 struct hierarchy {
 	uint32_t id;
@@ -27,11 +28,8 @@ struct cgroup_mount {
 	const char *options;
 };
 
-/* Reads on in the text of /proc/PID/mountinfo, which it changes, and which the result points into.
- */
+/* Cuts the next cgroup mount off the text of /proc/PID/mountinfo. *ret points into that text. */
 bool hierarchy_next_mount(char **table, struct cgroup_mount *ret);
-
-bool hierarchy_has(const struct hierarchy *hierarchy, const char *controller);
 
 /* The v1 hierarchy with this controller, or else v2. */
 const struct hierarchy *hierarchies_find(const hierarchy_vec *hierarchies, const char *controller);
@@ -45,6 +43,9 @@ void hierarchy_walk(const struct hierarchy *hierarchy, hierarchy_visitor *visit,
 
 /* The same for the cgroups at and below a directory, with paths that begin there. */
 void hierarchy_walk_directory(const char *directory, hierarchy_visitor *visit, void *context);
+
+/* The path of the cgroup with this ID, or NULL. It walks them all. The caller frees it. */
+char *hierarchy_find_path(const struct hierarchy *hierarchy, uint64_t id);
 
 /* The directory of a cgroup as BPF knows it, or NULL. The caller frees it. */
 char *hierarchy_directory(const struct hierarchy *hierarchy, const char *path, uint64_t id);

@@ -243,8 +243,8 @@ static size_t common_cgroup(const char *directory, bool is_only_hierarchy, const
 	const char *own = text_after(directory, "/sys/fs/cgroup/"), *below;
 
 	own = own && !is_only_hierarchy ? strchr(own, '/') : own ? own - 1 : NULL;
-	below = own ? text_after(path, own) : NULL;
-	return below && (!*below || *below == '/') ? (size_t)(below - path) : 0;
+	below = own ? text_after_path(path, own) : NULL;
+	return below ? (size_t)(below - path) : 0;
 }
 
 /* runc by itself: a container's ID is any word, and only its state tells its cgroup. */

@@ -20,9 +20,9 @@ static size_t index_of(const struct cgroup_view *view, uint32_t id)
 /* The caller frees it. NULL if the cgroup is in no mount. */
 static char *directory_of(const struct hierarchy *hierarchy, const char *path)
 {
-	const char *below = hierarchy->mount ? text_after(path, hierarchy->mount_root) : NULL;
+	const char *below = hierarchy->mount ? text_after_path(path, hierarchy->mount_root) : NULL;
 
-	if (!below || (*below && *below != '/') || text_after(below, "/.."))
+	if (!below || text_after(below, "/.."))
 		return NULL;
 	return mem_format("%s%s", hierarchy->mount, strcmp(below, "/") == 0 ? "" : below);
 }
@@ -40,7 +40,7 @@ static char *from_top(const char *root, const char *path)
 	size_t kept = strlen(root);
 	const char *rest;
 
-	while (kept && (rest = text_after(path, "/..")) && (!*rest || *rest == '/')) {
+	while (kept && (rest = text_after_path(path, "/.."))) {
 		kept = (const char *)memrchr(root, '/', kept) - root;
 		path = rest;
 	}
@@ -89,20 +89,6 @@ u64_vec cgroup_view_ancestry(const struct cgroup_view *view, const struct member
 	return ids;
 }
 
-struct search {
-	uint64_t id;
-	char *path;
-};
-
-static void note_path_of_id(void *context, const struct hierarchy *hierarchy, const char *path,
-			    uint64_t id, int fd)
-{
-	struct search *search = context;
-
-	if (id == search->id && !search->path)
-		search->path = mem_strdup(path);
-}
-
 char *cgroup_view_describe_path(const struct cgroup_view *view, const char *path)
 {
 	const struct hierarchy *hierarchy = hierarchies_find(view->hierarchies, "perf_event");
@@ -117,11 +103,9 @@ char *cgroup_view_describe_path(const struct cgroup_view *view, const char *path
 
 char *cgroup_view_describe(const struct cgroup_view *view, uint64_t id)
 {
-	struct search search = { id, NULL };
-	scoped(free_p) char *path = NULL;
+	scoped(free_p) char *path =
+		hierarchy_find_path(hierarchies_find(view->hierarchies, "perf_event"), id);
 
-	hierarchy_walk(hierarchies_find(view->hierarchies, "perf_event"), note_path_of_id, &search);
-	path = search.path;
 	return path ? cgroup_view_describe_path(view, path) : NULL;
 }
 

@@ -97,15 +97,13 @@ static bool is_target(const struct targets *targets, uint32_t hierarchy, uint64_
 static bool is_within(const struct target_path *target, const struct membership *member,
 		      const u64_vec *ancestry)
 {
-	const char *below = strchr(member->path, '\0'), *rest;
+	const char *below = strchr(member->path, '\0');
 
 	if (member->hierarchy != target->hierarchy)
 		return false;
 	vec_for_each(id, ancestry) {
-		if (*id == target->top_id) {
-			rest = text_after(below, target->below_top);
-			return rest && (!*rest || *rest == '/');
-		}
+		if (*id == target->top_id)
+			return text_after_path(below, target->below_top);
 		below = memrchr(member->path, '/', below - member->path);
 		if (!below)
 			break;
