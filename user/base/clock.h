@@ -13,30 +13,29 @@ static inline uint64_t clock_ns_of(struct timespec time)
 	return time.tv_sec * NS_PER_S + time.tv_nsec;
 }
 
-static inline uint64_t clock_now_ns(void)
+static inline uint64_t clock_read_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return clock_ns_of(now);
+}
+
+static inline uint64_t clock_now_ns(void)
+{
+	return clock_read_ns(CLOCK_MONOTONIC);
 }
 
 /* Since 1970. */
 static inline uint64_t clock_wall_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return clock_ns_of(now);
+	return clock_read_ns(CLOCK_REALTIME);
 }
 
 /* The CPU time that the calling thread has used. */
 static inline uint64_t clock_thread_cpu_ns(void)
 {
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return clock_ns_of(used);
+	return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* The step of the coarse clock by which the kernel stamps files. */

@@ -16,14 +16,6 @@ static bool kernel_is_forbidden(void)
 	return fd == -EACCES;
 }
 
-static bool happens_only_in_kernel(const struct event *event)
-{
-	return event->exclude_user ||
-	       (!event_is_hardware(event) && (event->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-					      event->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
-					      event->config == PERF_COUNT_SW_CGROUP_SWITCHES));
-}
-
 int availability_of(const struct event *event)
 {
 	struct event clock = event_cpu_clock();
@@ -34,7 +26,7 @@ int availability_of(const struct event *event)
 		return STUCK_AT_ZERO;
 	if (event_is_missing(err) || err == -ENODEV)
 		return event_probe(&clock) ?: event_is_hardware(event) ? MISSING : KERNEL_TOO_OLD;
-	if (is_user_only && happens_only_in_kernel(event))
+	if (is_user_only && (event->exclude_user || event_is_only_in_kernel(event)))
 		return event_probe(&clock) ?: KERNEL_FORBIDDEN;
 	if (err)
 		return err;

@@ -1,6 +1,7 @@
 #include "history/interval_seconds.h"
 
 #include "history/interval_format.h"
+#include "history/pack/section.h"
 #include "profile/times.h"
 
 #define MAX_SECONDS_BYTES (MAX_INDEX_BYTES / 2)
@@ -69,13 +70,6 @@ void interval_seconds_add_line(struct interval_seconds *seconds, const struct fo
 		give_up(seconds);
 }
 
-static void put_uleb(byte_vec *bytes, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		vec_push(bytes, value | 0x80);
-	vec_push(bytes, value);
-}
-
 void interval_seconds_end_cgroup(struct interval_seconds *seconds, uint64_t samples)
 {
 	scoped(seconds_writer_free) struct seconds_writer lists = { 0 };
@@ -90,7 +84,7 @@ void interval_seconds_end_cgroup(struct interval_seconds *seconds, uint64_t samp
 	}
 	seconds_write(&lists, &seconds->line, seconds->nr_seconds);
 	seconds_write_all(&lists, &seconds->lines);
-	put_uleb(&seconds->bytes, lists.bytes.count);
+	stream_put(&seconds->bytes, lists.bytes.count);
 	vec_append(&seconds->bytes, lists.bytes.items, lists.bytes.count);
 	seconds->lines.bytes.count = seconds->lines.nr_bits = 0;
 	if (samples || seconds->bytes.count > MAX_SECONDS_BYTES)

@@ -80,10 +80,7 @@ long process_status_last(pid_t pid, const char *key)
 
 uint64_t process_start_wall_ns(uint64_t started_ticks)
 {
-	struct timespec up;
-
-	clock_gettime(CLOCK_BOOTTIME, &up);
-	return clock_wall_ns() - clock_ns_of(up) +
+	return clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME) +
 	       started_ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 

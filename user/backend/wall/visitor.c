@@ -51,14 +51,6 @@ static void on_progress(struct visitor *visitor)
 	visitor->hurry_until_ns = 0;
 }
 
-static uint64_t own_cpu_ns(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return clock_ns_of(used);
-}
-
 /* At random, so that rounds cannot keep step with a thread that has a rhythm. */
 static uint64_t choose_gap(uint64_t mean_ns)
 {
@@ -92,14 +84,14 @@ static bool sleep_until(struct visitor *visitor, uint64_t until_ns)
 
 static void go_round(struct visitor *visitor, struct visit_round *round)
 {
-	uint64_t before_ns = own_cpu_ns(), period_ns = visitor->order.period_ns, least_ns;
+	uint64_t before_ns = clock_thread_cpu_ns(), period_ns = visitor->order.period_ns, least_ns;
 	bool is_whole;
 
 	round->began_ns = clock_now_ns();
 	is_whole = (visitor->walker ? round_with_bpf : round_with_proc)(visitor);
 	if (!is_whole) /* the agent starts another visitor */
 		_exit(EXIT_SUCCESS);
-	visitor->cost_ns = own_cpu_ns() - before_ns;
+	visitor->cost_ns = clock_thread_cpu_ns() - before_ns;
 	least_ns = visitor->cost_ns * VISITOR_BUDGET_PARTS;
 	round->is_slowed = least_ns > period_ns;
 	round->next_ns = round->began_ns + choose_gap(MAX(period_ns, least_ns));

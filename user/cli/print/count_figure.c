@@ -16,13 +16,6 @@ static const struct {
 	{ PERF_COUNT_HW_STALLED_CYCLES_BACKEND, PERF_COUNT_HW_CPU_CYCLES, FIGURE_PERCENT },
 };
 
-bool count_is_time(const struct counted_event *counted)
-{
-	return counted->event.type == PERF_TYPE_SOFTWARE &&
-	       (counted->event.config == PERF_COUNT_SW_TASK_CLOCK ||
-		counted->event.config == PERF_COUNT_SW_CPU_CLOCK);
-}
-
 static bool has_same_modes(const struct counted_event *a, const struct counted_event *b)
 {
 	return a->event.exclude_user == b->event.exclude_user &&
@@ -62,7 +55,7 @@ static struct figure beside_another(const struct counts *counts, const struct co
 	if (event->type == PERF_TYPE_HW_CACHE && event->config & CACHE_MISS_BIT)
 		return divide(counts, row, index, event->type, event->config & ~CACHE_MISS_BIT,
 			      FIGURE_PERCENT, NULL);
-	if (event->type == PERF_TYPE_HARDWARE && event->config == PERF_COUNT_HW_CPU_CYCLES)
+	if (event_is_cycles(event))
 		return divide(counts, row, index, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK,
 			      FIGURE_RATIO, "GHz");
 	for (size_t i = 0; event->type == PERF_TYPE_HARDWARE && i < ARRAY_SIZE(ratios); i++)
@@ -82,7 +75,7 @@ struct figure count_figure(const struct counts *counts, const struct count *row,
 		return (struct figure){ .kind = FIGURE_NONE };
 	per_ns = (double)count_value(&row[event]) / (double)counts->elapsed_ns;
 	/* On the host, cpu-clock has the idle time too. */
-	if (count_is_time(counted))
+	if (event_is_clock(&counted->event))
 		return counted->event.config == PERF_COUNT_SW_TASK_CLOCK
 			       ? (struct figure){ FIGURE_RATIO, per_ns, "CPUs used" }
 			       : (struct figure){ FIGURE_RATIO, per_ns, "CPUs" };

@@ -18,6 +18,3 @@ struct figure {
 
 /* `row` is the totals, or a row's counts. */
 struct figure count_figure(const struct counts *counts, const struct count *row, size_t event);
-
-/* Whether it is in nanoseconds. */
-bool count_is_time(const struct counted_event *counted);

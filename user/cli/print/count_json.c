@@ -18,7 +18,7 @@ static json_t *event_to_json(const struct counts *counts, const struct count *ro
 		return object;
 	}
 	json_object_set_new(object, "value", json_of_count(count_value(&row[event])));
-	if (count_is_time(counted))
+	if (event_is_clock(&counted->event))
 		json_object_set_new(object, "unit", json_string("ns"));
 	if (counted->is_user_only)
 		json_object_set_new(object, "user_only", json_true());

@@ -69,7 +69,7 @@ static struct cell value_cell(const struct counted_event *counted, const struct 
 		return CELL("not supported");
 	if (!count_is_known(count))
 		return CELL("not counted");
-	if (!count_is_time(counted))
+	if (!event_is_clock(&counted->event))
 		return with_commas(value);
 	return CELL("%.32s.%02u ms", with_commas(value / NS_PER_MS).text,
 		    (unsigned int)(value % NS_PER_MS / 10000));
