@@ -16,6 +16,14 @@ void text_append(char_vec *text, const char *format, ...)
 	va_end(args);
 }
 
+void text_append_quoted(char_vec *text, const char *word)
+{
+	text_append(text, "'");
+	for (; *word; word++)
+		text_append(text, *word == '\'' ? "'\\'%c" : "%c", *word);
+	text_append(text, "'");
+}
+
 char *text_take(char_vec *text)
 {
 	char *taken = text->items ?: mem_strdup("");

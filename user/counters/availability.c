@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/text_append.h"
 #include "kernel/diagnosis.h"
 #include "kernel/event_probe.h"
 
@@ -37,21 +38,21 @@ int availability_of(const struct event *event)
 static char *list_names(enum availability availability, const event_vec *events, const int *found)
 {
 	scoped(vec_free) VEC(const char *) names = { 0 };
-	char *list = NULL;
+	char_vec list = { 0 };
 
 	for (size_t i = 0; i < events->count; i++)
 		if (found[i] == (int)availability)
 			vec_push(&names, events->items[i].name);
 	for (size_t i = 0; i < names.count; i++) {
-		scoped(free_p) char *start = list;
 		size_t left = names.count - i;
 
-		if (i == MAX_NAMED && left > 1)
-			return mem_format("%s or %zu more", start, left);
-		list = i ? mem_format("%s%s%s", start, left > 1 ? ", " : " or ", names.items[i])
-			 : mem_strdup(names.items[i]);
+		if (i == MAX_NAMED && left > 1) {
+			text_append(&list, " or %zu more", left);
+			break;
+		}
+		text_append(&list, "%s%s", !i ? "" : left > 1 ? ", " : " or ", names.items[i]);
 	}
-	return list;
+	return list.items;
 }
 
 static char *explain_missing(const char *names)

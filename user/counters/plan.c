@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/text_append.h"
 #include "workers/resolver.h"
 
 struct node_coverage {
@@ -58,11 +59,8 @@ static char *quote_for_shell(const char *text)
 {
 	char_vec quoted = { 0 };
 
-	vec_push(&quoted, '\'');
-	for (; *text; text++)
-		vec_append(&quoted, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
-	vec_append(&quoted, "'", 2);
-	return quoted.items;
+	text_append_quoted(&quoted, text);
+	return text_take(&quoted);
 }
 
 static int refuse_without_twin(const struct plan *plan, const struct cgroup *cgroup,

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/text_append.h"
 #include "kernel/event.h"
 #include "kernel/version.h"
 #include "workload/process.h"
@@ -52,18 +53,13 @@ char *rights_spell(uint64_t rights, const char *prefix, const char *separator)
 		NAMED(SYS_PTRACE),	   NAMED(SYSLOG), NAMED(DAC_READ_SEARCH),
 		NAMED(CHECKPOINT_RESTORE),
 	};
-	char *text = mem_strdup("");
+	char_vec text = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		scoped(free_p) char *before = NULL;
-
-		if (!(rights & names[i].right))
-			continue;
-		before = text;
-		text = mem_format("%s%s%s%s", before, *before ? separator : "", prefix,
-				  names[i].name);
-	}
-	return text;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (rights & names[i].right)
+			text_append(&text, "%s%s%s", text.count ? separator : "", prefix,
+				    names[i].name);
+	return text_take(&text);
 }
 
 long rights_sysctl(const char *name, long otherwise)

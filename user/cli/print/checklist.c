@@ -61,14 +61,13 @@ static bool repeats_a_remedy(const struct checklist *list, const struct check *c
 
 void checklist_write_text(const struct checklist *list, struct output *output)
 {
-	scoped(free_p) char *ending = mem_format("\n%s\n", list->verdict);
 
 	vec_for_each(check, &list->checks) {
 		write_row(output, status_names[check->status], check->name, "", check->finding);
 		if (check->remedy && !repeats_a_remedy(list, check))
 			write_row(output, "", "", "fix: ", check->remedy);
 	}
-	output_text(output, ending);
+	output_print(output, "\n%s\n", list->verdict);
 }
 
 void checklist_write_json(const struct checklist *list, struct output *output)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/text_append.h"
 #include "cli/print/count_figure.h"
 #include "cli/print/count_report.h"
 
@@ -159,17 +160,14 @@ static column_vec choose_columns(const struct counts *counts)
 static void write_row(const struct counts *counts, const struct count_row *row,
 		      const column_vec *columns, int name_width, struct output *output)
 {
-	scoped(vec_free) char_vec cells = { 0 };
+	scoped(vec_free) char_vec line = { 0 };
 
-	vec_for_each(column, columns) {
-		scoped(free_p) char *text = mem_format(
-			"  %*s", column->width,
-			row ? row_cell(counts, row->counts, column).text : column->heading.text);
-
-		vec_append(&cells, text, strlen(text));
-	}
-	vec_push(&cells, '\0');
-	write_line(output, "%-*s%s", name_width, row ? row->name : "NAME", cells.items);
+	text_append(&line, "%-*s", name_width, row ? row->name : "NAME");
+	vec_for_each(column, columns)
+		text_append(&line, "  %*s", column->width,
+			    row ? row_cell(counts, row->counts, column).text
+				: column->heading.text);
+	write_line(output, "%s", line.items);
 }
 
 static void write_rows(const struct counts *counts, struct output *output)

@@ -33,7 +33,6 @@ static void write_row(struct output *output, const char *name, const char *alias
 void event_table_write(const event_vec *events, const int *found, bool with_missing,
 		       struct output *output)
 {
-	scoped(free_p) char *note = NULL;
 	size_t nr_left_out = 0;
 
 	write_row(output, "EVENT", "ALIAS", "KIND", "HERE");
@@ -44,8 +43,9 @@ void event_table_write(const event_vec *events, const int *found, bool with_miss
 			write_row(output, event->name, event->alias ?: "-", kind_of(event),
 				  verdict_of(found[event - events->items]));
 	}
-	note = mem_format("Left out: %zu that this machine lacks; --all shows them\n", nr_left_out);
-	output_write(output, note, nr_left_out ? strlen(note) : 0);
+	if (nr_left_out)
+		output_print(output, "Left out: %zu that this machine lacks; --all shows them\n",
+			     nr_left_out);
 }
 
 void event_table_write_json(const event_vec *events, const int *found, struct output *output)

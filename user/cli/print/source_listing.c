@@ -12,13 +12,6 @@ struct printer {
 	double all;
 };
 
-/* Takes the text. */
-static void print(const struct printer *p, char *text)
-{
-	output_text(p->output, text);
-	free(text);
-}
-
 /* A source's bytes must not reach the terminal as they are. */
 static void print_code(const struct printer *p, const char *raw)
 {
@@ -32,20 +25,25 @@ static void print_code(const struct printer *p, const char *raw)
 	}
 	spaced[length] = '\0';
 	text_clean(text, sizeof(text), spaced);
-	print(p, mem_format("%s%s\n", length ? "  " : "", text));
+	output_print(p->output, "%s%s\n", length ? "  " : "", text);
 }
 
 static void print_share(const struct printer *p, uint64_t samples)
 {
-	print(p, samples ? mem_format("%6.2f%% ", 100 * (double)samples / p->all)
-			 : mem_format("%8s", ""));
+	if (samples)
+		output_print(p->output, "%6.2f%% ", 100 * (double)samples / p->all);
+	else
+		output_print(p->output, "%8s", "");
 }
 
 static void print_line(const struct printer *p, struct line_weight weight)
 {
 	print_share(p, weight.self);
 	print_share(p, weight.total);
-	print(p, weight.line ? mem_format("%6u", weight.line) : mem_format("%6s", "?"));
+	if (weight.line)
+		output_print(p->output, "%6u", weight.line);
+	else
+		output_print(p->output, "%6s", "?");
 	print_code(p, source_file_line(p->source, weight.line) ?: "");
 }
 
@@ -65,7 +63,7 @@ static void print_gap(const struct printer *p, uint64_t previous, uint64_t next)
 	if (previous) {
 		print_context(p, previous + 1, previous + 1 + CONTEXT_LINES);
 		if (p->source->path)
-			print(p, mem_format("%22s\n", "..."));
+			output_print(p->output, "%22s\n", "...");
 	}
 	print_context(p, next - CONTEXT_LINES, next);
 }
@@ -78,9 +76,9 @@ void source_listing_write(const struct profile *profile, const struct listing *l
 	uint64_t previous = 0;
 
 	text_clean(path, sizeof(path), source->path ?: listing->source_path);
-	print(&p, mem_format("\n%s, in %s: %.2f%% self, %.2f%% total\n%7s %7s %6s\n", listing->name,
-			     path, 100 * (double)listing->self / p.all,
-			     100 * (double)listing->total / p.all, "Self%", "Total%", "Line"));
+	output_print(output, "\n%s, in %s: %.2f%% self, %.2f%% total\n%7s %7s %6s\n", listing->name,
+		     path, 100 * (double)listing->self / p.all,
+		     100 * (double)listing->total / p.all, "Self%", "Total%", "Line");
 	vec_for_each(weight, &listing->lines) {
 		if (weight->line)
 			print_gap(&p, previous, weight->line);

@@ -9,13 +9,11 @@
 static void write_row(struct output *output, int name_width, const char *const cells[7])
 {
 	char name[1024], path[4096];
-	scoped(free_p) char *line = NULL;
 
 	text_clean(name, sizeof(name), cells[0]);
 	text_clean(path, sizeof(path), cells[6]);
-	line = mem_format(ROW_FORMAT, name_width, name, cells[1], cells[2], cells[3], cells[4],
-			  cells[5], path);
-	output_text(output, line);
+	output_print(output, ROW_FORMAT, name_width, name, cells[1], cells[2], cells[3], cells[4],
+		     cells[5], path);
 }
 
 void target_list_write_table(const inventory_vec *inventory, struct output *output)

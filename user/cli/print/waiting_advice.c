@@ -10,14 +10,11 @@
 /* As a shell will take it. */
 static void put_word(char_vec *line, const char *word)
 {
-	if (*word && !word[strspn(word, PLAIN_CHARACTERS)]) {
-		text_append(line, " %s", word);
-		return;
-	}
-	text_append(line, " '");
-	for (; *word; word++)
-		text_append(line, *word == '\'' ? "'\\'%c" : "%c", *word);
-	text_append(line, "'");
+	text_append(line, " ");
+	if (*word && !word[strspn(word, PLAIN_CHARACTERS)])
+		text_append(line, "%s", word);
+	else
+		text_append_quoted(line, word);
 }
 
 static void put_targets(char_vec *line, const struct record_options *options)
