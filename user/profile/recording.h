@@ -25,6 +25,12 @@ struct baseline {
 	char *subject;
 };
 
+/* Undoes the scaling of one of its counts, which gives samples as they were taken. */
+static inline double baseline_unscaled(const struct baseline *baseline, double count)
+{
+	return count / baseline->factor / (double)baseline->unit;
+}
+
 struct recording {
 	struct profile *profile;
 	struct accounting accounting;

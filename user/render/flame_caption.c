@@ -251,7 +251,7 @@ struct flame_caption flame_caption_new(const struct recording *recording)
 			both = mem_format("%s → %s", baseline->subject, subject);
 		add_fact(&caption.lines[0], "Before", "");
 		describe(&caption.lines[0], &baseline->accounting,
-			 baseline->total / baseline->factor / (double)baseline->unit);
+			 baseline_unscaled(baseline, baseline->total));
 		add_fact(line, "After", "");
 		describe_basis(&caption.lines[2], recording);
 	}

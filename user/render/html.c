@@ -87,7 +87,7 @@ void html_begin(const struct recording *recording, const char *style, const char
 {
 	scoped(flame_caption_free) struct flame_caption caption = flame_caption_new(recording);
 
-	web_begin(caption.title, style, "", output);
+	web_begin(caption.title, style, output);
 	if (index_name)
 		output_print(
 			output,
@@ -156,7 +156,7 @@ static double value_in(enum column column, const struct recording *recording,
 		return (double)profile_node_at(recording->profile, box->node)->samples /
 		       (double)profile_unit(recording->profile);
 	default:
-		return baseline->samples[box->node] / baseline->factor / (double)baseline->unit;
+		return baseline_unscaled(baseline, baseline->samples[box->node]);
 	}
 }
 

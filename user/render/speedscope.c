@@ -134,10 +134,9 @@ static void write_without_times(struct writer *w, const char *name, const struct
 
 	for (const struct flame_box *box = w->tree.boxes.items; box;
 	     box = flame_tree_next(&w->tree, box)) {
-		double samples =
-			before ? before->samples[box->node] / before->factor / (double)before->unit
-			       : (double)profile_node_at(profile, box->node)->samples /
-					 (double)profile_unit(profile);
+		double samples = before ? baseline_unscaled(before, before->samples[box->node])
+					: (double)profile_node_at(profile, box->node)->samples /
+						  (double)profile_unit(profile);
 
 		if (samples > 0)
 			vec_push(&entries, { .box = box, .samples = samples });

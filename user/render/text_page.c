@@ -149,7 +149,7 @@ void text_page_heading(const struct text_page *page)
 
 	if (baseline)
 		print_side(page, "Before: ", baseline->subject, &baseline->accounting,
-			   baseline->total / baseline->factor / (double)baseline->unit,
+			   baseline_unscaled(baseline, baseline->total),
 			   decimals_before(recording));
 	print_side(page, baseline ? "After: " : "", recording->subject, &recording->accounting,
 		   (double)recording->profile->samples / unit, decimals);

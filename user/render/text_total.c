@@ -32,7 +32,7 @@ static void print_counts(const struct text_page *page)
 	const struct baseline *baseline = recording->baseline;
 	struct weight counts = { totals_of(recording).after /
 					 (double)profile_unit(recording->profile),
-				 baseline->total / baseline->factor / (double)baseline->unit };
+				 baseline_unscaled(baseline, baseline->total) };
 
 	text_page_print(page, "%.15g before, %.15g after", round(counts.before * 1e6) / 1e6,
 			counts.after);

@@ -51,14 +51,13 @@ void web_write_json_text(const char *text, struct output *output)
 	}
 }
 
-void web_begin(const char *title, const char *style, const char *more_policy, struct output *output)
+void web_begin(const char *title, const char *style, struct output *output)
 {
-	output_print(output,
-		     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-		     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-		     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-		     "script-src 'unsafe-inline'; style-src 'unsafe-inline'; %s\">\n<title>",
-		     more_policy);
+	output_text(output,
+		    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		    "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n<title>");
 	web_write_string(title, output);
 	output_print(output, "</title>\n<style>\n%s%s%s</style>\n</head>\n<body>\n", web_theme_css,
 		     web_base_css, style);

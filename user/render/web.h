@@ -11,10 +11,9 @@
 
 /*
  * Writes the head, with theme.css, base.css and then `style`, and opens the body. The page may run
- * only what is inline, and reach only what `more_policy` adds, such as "connect-src 'self'".
+ * only what is inline, and can reach nothing.
  */
-void web_begin(const char *title, const char *style, const char *more_policy,
-	       struct output *output);
+void web_begin(const char *title, const char *style, struct output *output);
 
 /*
  * Joins JavaScript modules, a list that NULL ends, into one script. It drops their imports, so a
