@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/options/arguments.h"
-#include "server/child.h"
+#include "server/confinement.h"
 #include "workers/fetcher.h"
 #include "workers/loader.h"
 #include "workers/namer.h"
@@ -90,8 +90,8 @@ int main(int argc, char **argv)
 	fill_standard_streams();
 	if (argc > 2 && strcmp(argv[1], WORKER_OPTION) == 0)
 		return run_worker(argv[2], argv + 3);
-	if (argc > 3 && strcmp(argv[1], CHILD_OPTION) == 0) {
-		child_confine(argv[2]);
+	if (argc > 3 && strcmp(argv[1], CONFINEMENT_OPTION) == 0) {
+		confinement_enter(argv[2]);
 		return run_command(argc - 3, argv + 3);
 	}
 	return run_command(MAX(argc - 1, 0), argv + 1);

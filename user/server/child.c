@@ -8,23 +8,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "base/vec.h"
-#include "workers/worker.h"
+#include "server/confinement.h"
 
 #define READ_BYTES 65536
 #define MAX_MESSAGE_BYTES 16384
 #define MAX_REAP_DELAY_MS 500
-#define NICENESS 10
 
 struct child {
 	struct child_pool *pool;
@@ -237,7 +232,7 @@ int child_start(struct child_pool *pool, const char *const *arguments, const cha
 	zone = zone ?: getenv("TZ");
 	child->zone = zone ? mem_format("TZ=%s", zone) : NULL;
 	vec_push(&child->argv, mem_strdup("agent"));
-	vec_push(&child->argv, mem_strdup(CHILD_OPTION));
+	vec_push(&child->argv, mem_strdup(CONFINEMENT_OPTION));
 	vec_push(&child->argv,
 		 mem_format("%" PRIu64 ",%" PRIu64, limits->memory_bytes, limits->capabilities));
 	for (; *arguments; arguments++)
@@ -311,39 +306,4 @@ void child_pool_free(struct child_pool *pool)
 	event_free(pool->turn);
 	vec_free(&pool->children);
 	free(pool);
-}
-
-static int keep_capabilities(uint64_t kept)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[2];
-	bool has_more = false;
-
-	if (syscall(SYS_capget, &header, sets))
-		return -errno;
-	for (size_t i = 0; i < ARRAY_SIZE(sets); i++, kept >>= 32) {
-		has_more |= (sets[i].permitted & ~kept) != 0;
-		sets[i].effective &= kept;
-		sets[i].permitted &= kept;
-		sets[i].inheritable &= kept;
-	}
-	return has_more && syscall(SYS_capset, &header, sets) ? -errno : 0;
-}
-
-void child_confine(const char *limits)
-{
-	char *rest;
-	uint64_t memory_bytes = strtoull(limits, &rest, 10);
-	struct rlimit memory;
-	int err;
-
-	worker_confine();
-	getrlimit(RLIMIT_AS, &memory);
-	memory.rlim_cur = memory.rlim_max = MIN(memory.rlim_max, memory_bytes);
-	setrlimit(RLIMIT_AS, &memory);
-	setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), NICENESS));
-	err = keep_capabilities(*rest ? strtoull(rest + 1, NULL, 10) : 0);
-	if (err)
-		exit(log_failure(EXIT_FAILURE, "cannot give up capabilities: %s; allow capset()",
-				 strerror(-err)));
 }

@@ -9,9 +9,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* `agent --confined BYTES,CAPABILITIES COMMAND...` */
-#define CHILD_OPTION "--confined"
-
 struct child_limits {
 	unsigned int max_running;
 	unsigned int max_waiting;
@@ -64,6 +61,3 @@ void child_cancel(struct child *child);
 /* The first error or warning that it has logged so far, or NULL. The caller frees it. */
 char *child_error(const struct child *child);
 char *child_warning(const struct child *child);
-
-/* In the child, with the value of CHILD_OPTION. It exits rather than go on unconfined. */
-void child_confine(const char *limits);

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <event2/keyvalq_struct.h>
 
-#include "base/text.h"
 #include "render/format.h"
+#include "server/url_fields.h"
 
 #define MAX_PARAMETERS 64
 #define MAX_VALUE_BYTES 2400
@@ -59,14 +59,10 @@ static const char *const policies[NR_FORMATS] = {
 	[FORMAT_HTML] = FLAME_POLICY, [FORMAT_SVG] = SVG_POLICY
 };
 
-static int refuse(struct query_request *request, const char *before, const char *raw,
-		  const char *after)
+static int refuse(struct query_request *request, const char *cause, const char *raw,
+		  const char *remedy)
 {
-	char word[80];
-
-	text_clean(word, sizeof(word), raw);
-	request->problem = mem_format("%s '%s'; %s", before, word, after);
-	return -EINVAL;
+	return url_fields_refuse(&request->problem, cause, raw, remedy);
 }
 
 /* As a TZ of POSIX's, which needs no file of zones, and counts westwards. */
@@ -143,9 +139,8 @@ int query_request_parse(enum query_kind kind, const char *text, const char *dire
 	size_t count = 0;
 	int err = 0;
 
-	/* A NUL would cut a value short. */
-	if (evhttp_parse_query_str(text, &fields) || strstr(text, "%00"))
-		return refuse(request, "bad parameters", text, "write NAME=VALUE, with & between");
+	if (url_fields_parse(text, &fields, &request->problem))
+		return -EINVAL;
 	vec_push(&request->arguments, mem_strdup("query"));
 	vec_push(&request->arguments, mem_format("--dir=%s", directory));
 	for (struct evkeyval *field = fields.tqh_first; field && !err; field = field->next.tqe_next)

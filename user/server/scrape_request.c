@@ -4,7 +4,7 @@
 #include <event2/http.h>
 
 #include "base/quantity.h"
-#include "base/text.h"
+#include "server/url_fields.h"
 
 #define DEFAULT_SECONDS 30 /* as in Go's own handler */
 #define MAX_TARGETS 64
@@ -14,14 +14,10 @@ struct named_targets {
 	VEC(const char *) paths;
 };
 
-static int refuse(struct scrape_request *request, const char *before, const char *raw,
-		  const char *after)
+static int refuse(struct scrape_request *request, const char *cause, const char *raw,
+		  const char *remedy)
 {
-	char word[80];
-
-	text_clean(word, sizeof(word), raw);
-	request->problem = mem_format("%s '%s'; %s", before, word, after);
-	return -EINVAL;
+	return url_fields_refuse(&request->problem, cause, raw, remedy);
 }
 
 static int add_field(struct scrape_request *request, struct named_targets *targets,
@@ -64,9 +60,8 @@ int scrape_request_parse(const char *text, struct scrape_request *request)
 	int err = 0;
 
 	*request = (struct scrape_request){ DEFAULT_SECONDS };
-	/* A NUL would cut a value short. */
-	if (evhttp_parse_query_str(text, &request->fields) || strstr(text, "%00"))
-		return refuse(request, "bad parameters", text, "write NAME=VALUE, with & between");
+	if (url_fields_parse(text, &request->fields, &request->problem))
+		return -EINVAL;
 	for (const struct evkeyval *field = request->fields.tqh_first; field && !err;
 	     field = field->next.tqe_next)
 		err = add_field(request, &targets, field->key, field->value);
