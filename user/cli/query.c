@@ -7,6 +7,7 @@
 #include "cli/print/summary.h"
 #include "cli/print/wall_summary.h"
 #include "cli/query_parts.h"
+#include "history/coverage_report.h"
 #include "history/open_interval.h"
 
 static void report_timeline(const struct query_options *options, const struct coverage *coverage,

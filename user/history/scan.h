@@ -1,11 +1,13 @@
 /* Going through the intervals of a range, with the cgroups of some targets selected in each. */
 #pragma once
 
+#include "base/string_pool.h"
 #include "history/interval_reader.h"
 #include "workload/selector.h"
 
 #define UNTIL_THE_END UINT64_MAX
 #define MAX_OTHER_EVENTS 8
+#define MAX_NAMED_FILES 20 /* of those that a scan skips */
 
 /* What the daemon has sampled and not written yet. */
 struct open_interval {
@@ -61,6 +63,5 @@ struct scan_visitor {
 int history_scan(const struct history_query *query, const struct scan_visitor *visitor,
 		 struct coverage *ret);
 
-/* Says on stderr what was covered, or with no samples what the history has instead. */
-void history_report_coverage(const struct history_query *query, const struct coverage *coverage,
-			     uint64_t nr_samples);
+/* Adds the name of every cgroup in the range, whatever the query selects. */
+void history_list_names(const struct history_query *query, struct string_pool *names);
