@@ -60,7 +60,7 @@ export class Box {
 		/** @type {Map<number, Box>} */
 		const byFrame = new Map();
 		/** @type {(node: number, origin: number) => void} */
-		const place = (node, origin) => {
+		const addToChild = (node, origin) => {
 			let child = byFrame.get(stacks.frame[node]);
 
 			if (!child)
@@ -75,10 +75,10 @@ export class Box {
 			if (isInverted) {
 				const next = this.frame === ALL ? node : stacks.parent[node];
 
-				if (next) place(next, this.origins[i]);
+				if (next) addToChild(next, this.origins[i]);
 			} else {
 				for (let next = node + 1; next < stacks.end[node]; next = stacks.end[next])
-					place(next, next);
+					addToChild(next, next);
 			}
 		});
 		return [...byFrame.values()].sort((a, b) => a.frame - b.frame);

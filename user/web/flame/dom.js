@@ -46,13 +46,13 @@ export function showBeside(floating, x, y, gap) {
 }
 
 /**
- * Rebuilds a part of the page. If a button in it had the focus, its successor has it afterwards:
- * the one with the same `data-id`, or else the one in its place.
- * @param {HTMLElement} part
+ * Rebuilds a container. If a button in it had the focus, its successor has it afterwards:
+ * the one with the same `data-id`, or else the one with the same index.
+ * @param {HTMLElement} container
  * @param {() => void} rebuild
  */
-export function keepingFocus(part, rebuild) {
-	const buttons = () => [...part.querySelectorAll("button")];
+export function keepingFocus(container, rebuild) {
+	const buttons = () => [...container.querySelectorAll("button")];
 	const old = buttons().filter(button => button === document.activeElement)[0];
 	const index = old && buttons().indexOf(old);
 
@@ -66,8 +66,8 @@ export function keepingFocus(part, rebuild) {
 
 /**
  * The first click of a pair changes what lies under the pointer, so the second must do nothing.
- * @param {HTMLElement} part
+ * @param {HTMLElement} container
  */
-export function ignoreSecondClicks(part) {
-	part.addEventListener("click", event => event.detail > 1 && event.stopPropagation(), true);
+export function ignoreSecondClicks(container) {
+	container.addEventListener("click", event => event.detail > 1 && event.stopPropagation(), true);
 }

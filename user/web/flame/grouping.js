@@ -73,12 +73,12 @@ export function listLanguages() {
 	return classes.names.filter((_, index) => isUsed[index]);
 }
 
-export const MARKER = 0;
+const MARKER = 0;
 export const WANTED = 1;
 export const UNWANTED = 2;
 
 /**
- * For each of the profile's frames, one of those three. Null if all languages are wanted.
+ * For each of the profile's frames, MARKER, WANTED or UNWANTED. Null if all are wanted.
  * @param {string[]} only
  */
 export function judgeLanguages(only) {

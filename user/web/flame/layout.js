@@ -2,7 +2,7 @@
 import { profile } from "./profile.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
-/** @typedef {{box: Box, x: number, width: number}} Place */
+/** @typedef {{box: Box, x: number, width: number}} Place Where in its row a box is drawn. */
 
 /**
  * @typedef {object} Row
@@ -13,7 +13,7 @@ import { profile } from "./profile.js";
 const LEAST_WIDTH = 1;
 
 /**
- * A difference is by default as wide as both sides together, so that what vanished has a place.
+ * A difference is by default as wide as both sides together, so that what vanished can be seen.
  * @param {Box} box
  * @param {string} widths
  */

@@ -52,13 +52,13 @@ export class Palette {
 	/**
 	 * @param {string} from
 	 * @param {string} to
-	 * @param {number} part
+	 * @param {number} share Of the way from the first to the second.
 	 */
-	mix(from, to, part) {
+	mix(from, to, share) {
 		const channels = [1, 3, 5].map(at => {
 			const [a, b] = [from, to].map(name => parseInt(this.get(name).slice(at, at + 2), 16));
 
-			return Math.round(a + (b - a) * part);
+			return Math.round(a + (b - a) * share);
 		});
 
 		return `rgb(${channels.join()})`;

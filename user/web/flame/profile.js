@@ -63,6 +63,8 @@ export const KINDS = [
 	...(profile.languages || []).map(language => ({ ...language, ending: "_[j]" })),
 ];
 
+const GROUP_KIND = KINDS.findIndex(({ id }) => id === "group");
+
 /** The frame of the box that holds everything. */
 export const ALL = -1;
 
@@ -93,7 +95,7 @@ export function addFrame(name, model, ending) {
 export function kindOf(frame) {
 	const own = frame < NR_OWN_FRAMES ? frame : addedFrames[frame - NR_OWN_FRAMES].model;
 
-	return KINDS[frame === ALL ? 5 : parseInt(profile.kinds[own], 36)];
+	return KINDS[frame === ALL ? GROUP_KIND : parseInt(profile.kinds[own], 36)];
 }
 
 /**

@@ -10,7 +10,7 @@ const LEAST_BAR_WIDTH = 2;
 const LEAST_TICK_GAP = 70;
 /** In percent of the strip's height, so that one sample of a match can be seen. */
 const LEAST_MATCH_HEIGHT = 12;
-/** Or one, if a slot is longer. */
+/** It is 1 if a slot is longer than a second. */
 const SLOTS_IN_SECOND = Math.ceil(1000 / times.stepMs);
 const ROUND_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600];
 

@@ -17,8 +17,11 @@ export function showAllTime(view) {
 	view.change({ time: "", compare: false });
 }
 
-/** @param {MouseEvent} event */
-function placeOf({ clientX }) {
+/**
+ * The slot under the pointer, and the edge that is nearest to it.
+ * @param {MouseEvent} event
+ */
+function timeUnder({ clientX }) {
 	const { left, width } = byId("strip").getBoundingClientRect();
 	const ms = (Math.max(clientX - left, 0) * times.spanMs) / width;
 
@@ -31,13 +34,13 @@ function placeOf({ clientX }) {
 }
 
 /**
- * If the pointer is at one edge of the part, the other edge, which a drag leaves in place.
+ * If the pointer is at one edge of the part, the other edge, which a drag does not move.
  * @param {View} view
  * @param {MouseEvent} event
  */
 function edgeOpposite(view, event) {
 	const part = readPart(view.state.time);
-	const { isNear } = placeOf(event);
+	const { isNear } = timeUnder(event);
 
 	if (part && isNear(part.to)) return part.from;
 	return part && isNear(part.from) ? part.to : null;
@@ -55,14 +58,14 @@ function connectPointer(view) {
 
 	area.onpointerdown = event => {
 		if (event.button) return;
-		const anchor = edgeOpposite(view, event) ?? placeOf(event).edge;
+		const anchor = edgeOpposite(view, event) ?? timeUnder(event).edge;
 
 		drag = { anchor, x: event.clientX, part: null };
 		area.setPointerCapture(event.pointerId);
 		hideTooltip();
 	};
 	area.onpointermove = event => {
-		const { slot, edge } = placeOf(event);
+		const { slot, edge } = timeUnder(event);
 
 		if (!drag) {
 			area.style.cursor = edgeOpposite(view, event) === null ? "" : "ew-resize";
@@ -74,7 +77,7 @@ function connectPointer(view) {
 	};
 	area.onpointerup = event => {
 		if (!drag) return;
-		const part = drag.part || (!view.state.time && strip.momentAt(placeOf(event).slot));
+		const part = drag.part || (!view.state.time && strip.momentAt(timeUnder(event).slot));
 		const compare = view.state.compare || event.shiftKey;
 
 		drag = null;

@@ -11,7 +11,7 @@ import { profile, showCounts } from "./profile.js";
  * of those the distance from the one before, and its samples.
  */
 
-/** @typedef {{from: number, to: number}} Part Of slots, without `to`. */
+/** @typedef {{from: number, to: number}} Part A stretch of slots; `to` is not in it. */
 
 /** @type {Times} With a step of 0 if the profile has none. */
 export const times = JSON.parse(

@@ -29,7 +29,7 @@ export const isWall = waits.size > 0;
 
 /** For each node of the profile, whether it belongs to threads that never ran. */
 export const neverRan = new Uint8Array(isWall ? profile.frames.length : 0);
-/** The frame above their stacks, or ALL. */
+/** The frame that those threads' stacks begin with, or -1. */
 export const NEVER_RAN = isWall ? names.indexOf("[never ran]") : -1;
 
 for (let node = 1, from = Infinity; node < neverRan.length; node++) {

@@ -50,7 +50,7 @@ const PATIENCE_MS = 3000;
 /** The watches whose question is overdue. One that ends must not take another's warning away. */
 const stalled = new Set();
 
-/** The server answers a request for the page with the token's form, and the view is kept. */
+/** If the token is no longer good, a reload brings the form for it, and keeps the view. */
 export async function askForTokenIfNeeded() {
 	const reply = await fetch("./", { method: "HEAD" }).catch(() => null);
 

@@ -49,7 +49,7 @@ function stepBack(page) {
  * @param {Page} page
  * @param {KeyboardEvent} event
  */
-function type(page, event) {
+function pressKey(page, event) {
 	const { key } = event;
 
 	if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey ||
@@ -96,7 +96,7 @@ export function connectControls(page) {
 	byId("wall").onclick = () => page.change({ isWall: true, flame: "" });
 	eventMenu.onchange = () => page.change({ event: eventMenu.value });
 	connectDownloads();
-	addEventListener("keydown", event => type(page, event));
+	addEventListener("keydown", event => pressKey(page, event));
 }
 
 /** @param {Page} page */

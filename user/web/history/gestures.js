@@ -39,7 +39,7 @@ export class Gestures {
 		chart.svg.onpointercancel = chart.svg.onblur = () => this.cancel();
 		chart.svg.onpointerleave = () => this.drag || this.keyed || this.cancel();
 		chart.svg.onkeydown = event => {
-			if (!event.ctrlKey && !event.metaKey && !event.altKey && this.type(event))
+			if (!event.ctrlKey && !event.metaKey && !event.altKey && this.pressKey(event))
 				event.preventDefault();
 		};
 	}
@@ -111,7 +111,7 @@ export class Gestures {
 	 * Returns whether the key was ours.
 	 * @param {KeyboardEvent} event
 	 */
-	type({ key, shiftKey }) {
+	pressKey({ key, shiftKey }) {
 		const steps = this.chart.usage?.steps || [], { keyed } = this;
 
 		if (key in MOVES && steps.length) {

@@ -20,7 +20,7 @@ const LEAST_CHART_S = 10;
 const POLL_MS = 15000;
 /** A chart of one function takes reading every stack, so it follows the history less closely. */
 const FOCUS_LAG_S = 60;
-/** The page has its own words for these, or a menu; and bars show which intervals are whole. */
+/** Warnings of `agent query` about what the page already shows in a note, a menu or its bars. */
 const NEEDLESS_WARNING =
 	/^($|no samples|no stack|leaving out .* another event|\d+ interval.* second)/;
 

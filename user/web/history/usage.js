@@ -35,7 +35,7 @@ export function busiestFirst(loads) {
 }
 
 /**
- * Null if there are no samples, or their seconds were not kept. A step of a second is its own.
+ * Null if there are no samples, or their seconds were not kept. A step of one second is its peak.
  * @type {(peaked: import("./api.js").Peaked, row: import("./api.js").Row, amount: number) =>
  *     Peak|null}
  */
