@@ -1,27 +1,14 @@
 // What can be done with a frame, and the menu that offers it.
-import { byId, element, showBeside } from "./dom.js";
+import { byId, copyText, element, showBeside } from "./dom.js";
 import { keyOf, nameOf } from "./profile.js";
-import { asLiteral } from "./search.js";
 
 /** @typedef {import("./view.js").View} View */
 
 /** @type {{key: string, label: string, run: (view: View, frame: number) => void}[]} */
 export const ACTIONS = [
-	{
-		key: "c",
-		label: "Show its callers",
-		run: (view, frame) => view.change({ focus: keyOf(frame), invert: true, zoom: [] }),
-	},
-	{
-		key: "m",
-		label: "Merge its callees",
-		run: (view, frame) => view.change({ focus: keyOf(frame), invert: false, zoom: [] }),
-	},
-	{
-		key: "s",
-		label: "Search for it",
-		run: (view, frame) => view.change({ search: `^${asLiteral(nameOf(frame))}$` }),
-	},
+	{ key: "c", label: "Show its callers", run: (view, frame) => view.focusOn(frame, "callers") },
+	{ key: "m", label: "Merge its callees", run: (view, frame) => view.focusOn(frame, "callees") },
+	{ key: "s", label: "Search for it", run: (view, frame) => view.searchForFrame(frame) },
 	{ key: "h", label: "Hide this frame", run: (view, frame) => leaveOut(view, "hide", frame) },
 	{ key: "d", label: "Drop its stacks", run: (view, frame) => leaveOut(view, "drop", frame) },
 	{ key: "y", label: "Copy its name", run: (_, frame) => copyText(nameOf(frame)) },
@@ -37,22 +24,6 @@ function leaveOut(view, how, frame) {
 	const key = keyOf(frame);
 
 	view.reshape({ [how]: [...state[how], key], focus: state.focus === key ? "" : state.focus });
-}
-
-/**
- * navigator.clipboard is missing from a page that came over plain HTTP.
- * @param {string} text
- */
-function copyText(text) {
-	document.addEventListener(
-		"copy",
-		event => {
-			if (event.clipboardData) event.clipboardData.setData("text/plain", text);
-			event.preventDefault();
-		},
-		{ once: true },
-	);
-	document.execCommand("copy");
 }
 
 /**

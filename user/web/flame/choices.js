@@ -1,11 +1,10 @@
 // The controls that only some profiles have: what a frame is, languages, states, and noise.
-import { ACTIONS } from "./actions.js";
 import { swatch } from "./details.js";
-import { byId, element } from "./dom.js";
+import { byId, element, showPressed } from "./dom.js";
 import { listGroupings, listLanguages } from "./grouping.js";
 import { fitName } from "./labels.js";
 import { noiseInUse } from "./noise.js";
-import { formatShare, formatTime } from "./numbers.js";
+import { formatShare, formatTime, sumOf } from "./numbers.js";
 import {
 	NR_OWN_FRAMES, details, findFrame, isDifference, nameOf, profile, sideNames,
 } from "./profile.js";
@@ -15,9 +14,6 @@ import { STATES, isWall, splitByState } from "./waiting.js";
 
 const MOST_FINDINGS = 5;
 const FINDING_LETTERS = 36;
-
-/** @type {(counts: number[]) => number} */
-const sumOf = counts => counts.reduce((sum, count) => sum + count, 0);
 
 /** @type {(list: string[], word: string) => string[]} */
 const toggled = (list, word) =>
@@ -125,14 +121,13 @@ function describeNoFindings() {
  */
 function connectFindings(view) {
 	const changes = details.difference?.changes || [];
-	const search = ACTIONS.filter(({ key }) => key === "s")[0];
 	const buttons = changes.slice(0, MOST_FINDINGS).map(frame => {
 		const label = fitName(nameOf(frame), FINDING_LETTERS, text => text.length);
 		const button = element("button", "", label);
 
 		button.title = nameOf(frame);
 		button.onclick = () => {
-			search.run(view, frame);
+			view.searchForFrame(frame);
 			view.visitMatch(1);
 		};
 		return button;
@@ -174,8 +169,6 @@ export function connectChoices(view) {
 /** @param {import("./state.js").State} state */
 export function showChoices(state) {
 	const { by, only, states } = state;
-	/** @type {(element: Element, isPressed: boolean) => void} */
-	const press = (button, isPressed) => button.setAttribute("aria-pressed", String(isPressed));
 
 	/** @type {HTMLSelectElement} */ (byId("by")).value = listGroupings().indexOf(by) > 0 ? by : "";
 	byId("only-summary").textContent = only.length ? `Only ${only.join(", ")}` : "All languages";
@@ -184,10 +177,10 @@ export function showChoices(state) {
 	for (const each of byId("states").querySelectorAll("[data-state]")) {
 		const isChosen = states.includes(String(each.getAttribute("data-state")));
 
-		if (each instanceof HTMLButtonElement) press(each, isChosen);
+		if (each instanceof HTMLButtonElement) showPressed(each, isChosen);
 		else each.classList.toggle("faded", states.length > 0 && !isChosen);
 	}
-	press(byId("toggle-idle"), !state["no-idle"]);
-	press(byId("toggle-kinds"), !state.kinds);
-	press(byId("toggle-noise"), !state.noise);
+	showPressed(byId("toggle-idle"), !state["no-idle"]);
+	showPressed(byId("toggle-kinds"), !state.kinds);
+	showPressed(byId("toggle-noise"), !state.noise);
 }

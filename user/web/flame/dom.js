@@ -71,3 +71,25 @@ export function keepingFocus(container, rebuild) {
 export function ignoreSecondClicks(container) {
 	container.addEventListener("click", event => event.detail > 1 && event.stopPropagation(), true);
 }
+
+/**
+ * @param {Element} button
+ * @param {boolean} isPressed
+ */
+export function showPressed(button, isPressed) {
+	button.setAttribute("aria-pressed", String(isPressed));
+}
+
+/**
+ * Returns whether it worked. A page on plain HTTP has no navigator.clipboard, except on loopback.
+ * @param {string} text
+ */
+export function copyText(text) {
+	const fill = (/** @type {ClipboardEvent} */ event) => {
+		event.clipboardData?.setData("text/plain", text);
+		event.preventDefault();
+	};
+
+	document.addEventListener("copy", fill, { once: true });
+	return document.execCommand("copy");
+}

@@ -43,7 +43,7 @@ function stepBack(view) {
 	if (byId("only").hasAttribute("open")) byId("only").removeAttribute("open");
 	else if (view.state.search) view.change({ search: "" });
 	else if (view.zoomed.parent) view.zoomTo(view.root);
-	else if (view.state.focus) view.change({ focus: "", invert: false, zoom: [] });
+	else if (view.state.focus) view.unfocus();
 	else if (view.state.time) showAllTime(view);
 	else view.select(null);
 }

@@ -4,7 +4,7 @@ import { connectChoices } from "./choices.js";
 import { hideTooltip, showTooltip } from "./details.js";
 import { byId, ignoreSecondClicks } from "./dom.js";
 import { listenToKeys } from "./keyboard.js";
-import { ALL, keyOf } from "./profile.js";
+import { ALL } from "./profile.js";
 import { connectStrip } from "./strip_input.js";
 import { frameOfRow } from "./table.js";
 import { View } from "./view.js";
@@ -72,7 +72,7 @@ function connectTable(view) {
 	body.onmousemove = event => view.graph.point(frameAt(event));
 	body.addEventListener("focusin", () => view.graph.point(null));
 	body.onmouseleave = () => view.graph.point(null);
-	body.onclick = event => view.change({ focus: keyOf(frameAt(event)), invert: true, zoom: [] });
+	body.onclick = event => view.focusOn(frameAt(event), "callers");
 	body.oncontextmenu = event => openMenu(view, frameAt(event), event);
 }
 

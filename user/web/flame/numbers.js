@@ -1,4 +1,4 @@
-// Numbers as people read them.
+// Adding numbers up, and writing them as people read them.
 
 /** @param {number} count */
 export function formatCount(count) {
@@ -38,4 +38,12 @@ export function formatTime(ns) {
 	const [size, unit] = units.find(([least]) => ns >= least) || [1e3, "µs"];
 
 	return ns ? `${Number((ns / size).toPrecision(3))} ${unit}` : "0 s";
+}
+
+/** @param {Iterable<number>} counts */
+export function sumOf(counts) {
+	let sum = 0;
+
+	for (const count of counts) sum += count;
+	return sum;
 }

@@ -1,5 +1,6 @@
 // The profile that the agent wrote into the page.
 import { byId } from "./dom.js";
+import { sumOf } from "./numbers.js";
 
 /**
  * @typedef {object} Profile
@@ -136,9 +137,7 @@ export function changeOf(samples, before) {
 }
 
 function findWhole() {
-	const [after, before] = [profile.self, profile.selfBefore || []].map(counts =>
-		counts.reduce((sum, count) => sum + count, 0),
-	);
+	const [after, before] = [profile.self, profile.selfBefore || []].map(sumOf);
 
 	return details.difference?.base || before * profile.scale || after;
 }

@@ -39,7 +39,7 @@ export function filterChips(view) {
 		button.onclick = undo;
 		return button;
 	};
-	const unfocus = () => view.change({ focus: "", invert: false, zoom: [] });
+	const unfocus = () => view.unfocus();
 	/** @type {(how: "hide"|"drop", key: string) => () => void} */
 	const restore = (how, key) => () =>
 		view.reshape({ [how]: view.state[how].filter(other => other !== key) });

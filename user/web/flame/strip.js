@@ -1,6 +1,6 @@
 // The strip of samples over time. It is SVG, so that the theme colours it.
-import { byId, element, showBeside } from "./dom.js";
-import { formatCount, formatShare } from "./numbers.js";
+import { byId, element, showBeside, showPressed } from "./dom.js";
+import { formatCount, formatShare, sumOf } from "./numbers.js";
 import { isDifference, profile } from "./profile.js";
 import { NR_SLOTS, hasRest, msOfEdge, readPart, sumBySlot, times } from "./times.js";
 
@@ -44,7 +44,7 @@ function formatRate(rate) {
 }
 
 /** @type {(bySlot: Float64Array, part: Part) => number} */
-const samplesIn = (bySlot, { from, to }) => bySlot.subarray(from, to).reduce((a, b) => a + b, 0);
+const samplesIn = (bySlot, { from, to }) => sumOf(bySlot.subarray(from, to));
 
 /** @type {(bySlot: Float64Array, part: Part) => number} */
 const rateIn = (bySlot, part) =>
@@ -177,7 +177,7 @@ export class Strip {
 		byId("time-title").textContent = `${noun} over time`;
 		byId("toggle-compare").hidden = byId("all-time").hidden = !part;
 		byId("toggle-compare").toggleAttribute("disabled", !hasRest(part));
-		byId("toggle-compare").setAttribute("aria-pressed", String(isDifference));
+		showPressed(byId("toggle-compare"), isDifference);
 		this.area.classList.toggle("searched", Boolean(this.matched));
 		this.area.classList.toggle("compared", isDifference);
 		this.mark(part);

@@ -1,4 +1,5 @@
 // When the samples were taken, and the counts of a part of that time. See profile/times.h.
+import { sumOf } from "./numbers.js";
 import { profile, showCounts } from "./profile.js";
 
 /**
@@ -88,7 +89,7 @@ export function hasRest(part) {
  */
 function compareWithRest(self, partMs) {
 	const selfBefore = selfOfAllTime.map((count, node) => count - self[node]);
-	const [after, before] = [self, selfBefore].map(all => all.reduce((sum, each) => sum + each));
+	const [after, before] = [self, selfBefore].map(sumOf);
 	const { threshold, burst, burstPart, drift } = times.noise;
 	const noise = { threshold, burst: Math.min(burst, after * burstPart), drift, after, before };
 	const baseOfTime = times.isWall ? "one thread" : "one CPU";

@@ -3,12 +3,12 @@ import { closeMenu } from "./actions.js";
 import { rootBox } from "./boxes.js";
 import { followCounts, showChoices } from "./choices.js";
 import { describeBox, hideTooltip, legendItems } from "./details.js";
-import { byId, keepingFocus } from "./dom.js";
+import { byId, keepingFocus, showPressed } from "./dom.js";
 import { Graph } from "./graph.js";
 import { layOut, weightOf } from "./layout.js";
 import { lookOf } from "./palette.js";
-import { findFrame, keyOf } from "./profile.js";
-import { Search } from "./search.js";
+import { findFrame, keyOf, nameOf } from "./profile.js";
+import { Search, asLiteral } from "./search.js";
 import { SHAPING, Stacks } from "./stacks.js";
 import { readState, writeState } from "./state.js";
 import { describeMatches, describeShortfall, filterChips } from "./status.js";
@@ -89,6 +89,27 @@ export class View {
 	}
 
 	/**
+	 * Shows only the callers of a frame, or only its callees.
+	 * @param {number} frame
+	 * @param {"callers"|"callees"} side
+	 */
+	focusOn(frame, side) {
+		this.change({ focus: keyOf(frame), invert: side === "callers", zoom: [] });
+	}
+
+	unfocus() {
+		this.change({ focus: "", invert: false, zoom: [] });
+	}
+
+	/**
+	 * Searches for exactly the name of a frame.
+	 * @param {number} frame
+	 */
+	searchForFrame(frame) {
+		this.change({ search: `^${asLiteral(nameOf(frame))}$` });
+	}
+
+	/**
 	 * Returns whether anything changed.
 	 * @param {State} state
 	 */
@@ -151,7 +172,7 @@ export class View {
 		hideTooltip();
 		closeMenu();
 		for (const toggle of /** @type {const} */ (["invert", "icicle", "table"]))
-			byId(`toggle-${toggle}`).setAttribute("aria-pressed", String(state[toggle]));
+			showPressed(byId(`toggle-${toggle}`), state[toggle]);
 		byId("reset").toggleAttribute("disabled", !this.zoomed.parent);
 		/** @type {HTMLInputElement} */ (byId("search")).value = state.search;
 		/** @type {HTMLSelectElement} */ (byId("widths")).value = state.widths;

@@ -2,7 +2,7 @@
 // throttling below it, and the chosen ranges.
 import { byId } from "../flame/dom.js";
 import { lengthOf, overlap, ticksOf } from "./time.js";
-import { REST, peakOf } from "./usage.js";
+import { REST, peakOf, totalOf } from "./usage.js";
 
 /** @typedef {import("./time.js").Span} Span */
 /** @typedef {import("./usage.js").Step} Step */
@@ -33,11 +33,6 @@ function gridStep(peak) {
 	const least = peak / MOST_GRID_LINES, power = 10 ** Math.floor(Math.log10(least));
 
 	return power * ([1, 2, 5].find(factor => factor * power >= least) || 10);
-}
-
-/** @param {Pick<Step, "loads">} step */
-export function totalOf(step) {
-	return [...step.loads.values()].reduce((sum, load) => sum + load.rate, 0);
 }
 
 export class Chart {

@@ -1,5 +1,5 @@
 // The buttons and the keys of the whole page.
-import { byId, element, keepingFocus } from "../flame/dom.js";
+import { byId, copyText, element, keepingFocus, showPressed } from "../flame/dom.js";
 import { connectDownloads, openFormats, showDownloads } from "./download.js";
 import { ownerLabel } from "./legend.js";
 import { formatDuration, formatSpan, lengthOf } from "./time.js";
@@ -18,13 +18,8 @@ const spanButtons = [...byId("spans").querySelectorAll("button")];
 const eventMenu = /** @type {HTMLSelectElement} */ (byId("event"));
 const focusField = /** @type {HTMLInputElement} */ (byId("focus"));
 
-/** Browsers keep navigator.clipboard from a page on plain HTTP, unless it is on loopback. */
 function copyLink() {
-	document.addEventListener("copy", event => {
-		event.clipboardData?.setData("text/plain", location.href);
-		event.preventDefault();
-	}, { once: true });
-	byId("copy").textContent = document.execCommand("copy") ? "Copied" : "Copy the address";
+	byId("copy").textContent = copyText(location.href) ? "Copied" : "Copy the address";
 	setTimeout(() => byId("copy").textContent = "Copy link", COPIED_MS);
 }
 
@@ -148,7 +143,7 @@ export function showControls(page) {
 
 	for (const button of spanButtons) {
 		button.disabled = !extent;
-		button.setAttribute("aria-pressed", String(page.showsLatest(Number(button.dataset.last))));
+		showPressed(button, page.showsLatest(Number(button.dataset.last)));
 	}
 	enable("earlier", shown && extent && shown.since > extent.since);
 	enable("later", shown && extent && shown.until < extent.until);
@@ -157,9 +152,9 @@ export function showControls(page) {
 	enable("spike", page.busiestSecond());
 	enable("compare", state.range);
 	enable("download", state.range);
-	byId("compare").setAttribute("aria-pressed", String(page.awaitsBaseline || !!state.baseline));
-	byId("cpu").setAttribute("aria-pressed", String(!state.isWall));
-	byId("wall").setAttribute("aria-pressed", String(state.isWall));
+	showPressed(byId("compare"), page.awaitsBaseline || !!state.baseline);
+	showPressed(byId("cpu"), !state.isWall);
+	showPressed(byId("wall"), state.isWall);
 	byId("swap").hidden = !state.range || !state.baseline;
 	keepingFocus(byId("chips"), () => byId("chips").replaceChildren(...chipsOf(page)));
 	byId("extent").textContent = extent ? `History of ${formatSpan(extent)}` : "";

@@ -1,9 +1,8 @@
 // Choosing a range on the chart, by pointer or by key, and the tooltip that follows either.
 import { byId, element, showBeside } from "../flame/dom.js";
-import { totalOf } from "./chart.js";
-import { ownerLabel } from "./legend.js";
+import { ownerCells } from "./legend.js";
 import { formatSecond, formatSpan, join, lengthOf } from "./time.js";
-import { REST, busiestFirst, formatRate, formatThrottled, peakOf } from "./usage.js";
+import { busiestFirst, formatRate, peakOf, totalOf } from "./usage.js";
 
 /** @typedef {import("./time.js").Span} Span */
 /** @typedef {import("./usage.js").Step} Step */
@@ -154,9 +153,7 @@ export class Gestures {
 		const rows = busiestFirst(loads)
 			.sort((a, b) => Number(picked.includes(b[0])) - Number(picked.includes(a[0])))
 			.map(([name, { rate, throttled }]) => element("div", "",
-				element("span", `swatch ${colours.get(name) || REST}`),
-				ownerLabel(name),
-				element("span", "badge", throttled ? formatThrottled(throttled) : ""),
+				...ownerCells(name, colours, throttled),
 				element("span", "figure", formatRate(rate))));
 
 		tooltip.replaceChildren(

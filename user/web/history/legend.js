@@ -1,5 +1,5 @@
 // The list of containers, the busiest first, from which they are picked.
-import { byId, cutName, element, ignoreSecondClicks } from "../flame/dom.js";
+import { byId, cutName, element, ignoreSecondClicks, showPressed } from "../flame/dom.js";
 import { ownerParts } from "../flame/labels.js";
 import { REST, formatRate, formatThrottled } from "./usage.js";
 
@@ -11,6 +11,20 @@ const MAX_PICKS = 50; // a request has room for no more
 /** @param {string} name Of a container or cgroup. */
 export function ownerLabel(name) {
 	return element("span", "label", cutName(...ownerParts(name)));
+}
+
+/**
+ * What a row of the list or of the tooltip begins with.
+ * @param {string} name
+ * @param {Map<string, string>} colours
+ * @param {number|undefined} throttled
+ */
+export function ownerCells(name, colours, throttled) {
+	return [
+		element("span", `swatch ${colours.get(name) || REST}`),
+		ownerLabel(name),
+		element("span", "badge", throttled ? formatThrottled(throttled) : ""),
+	];
 }
 
 /** @param {number} change */
@@ -90,9 +104,7 @@ export class Legend {
 		for (const name of names.slice(0, MAX_ROWS)) {
 			const throttled = loads?.get(name)?.throttled;
 			const row = element("button", "",
-				element("span", `swatch ${colours.get(name) || REST}`),
-				ownerLabel(name),
-				element("span", "badge", throttled ? formatThrottled(throttled) : ""),
+				...ownerCells(name, colours, throttled),
 				element("span", "figure", loads ? formatRate(rateOf(name)) : "–"),
 				...(before ? [describeChange(rateOf(name) - (before.get(name)?.rate || 0))] : []));
 
@@ -100,7 +112,7 @@ export class Legend {
 			row.title = [name, throttled && `${formatThrottled(throttled)}, as a share of the time`,
 				"Shift-click to pick several"].filter(Boolean).join("\n");
 			row.tabIndex = this.list.firstChild ? -1 : 0;
-			row.setAttribute("aria-pressed", String(picked.includes(name)));
+			showPressed(row, picked.includes(name));
 			row.onclick = event =>
 				this.pick([name], event.shiftKey || event.ctrlKey || event.metaKey);
 			this.list.append(row);

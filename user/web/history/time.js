@@ -23,9 +23,6 @@ export function lengthOf(span) {
 /** @type {(a: Span, b: Span) => boolean} */
 export const overlap = (a, b) => a.since < b.until && b.since < a.until;
 
-/** @type {(outer: Span, inner: Span) => boolean} */
-export const contains = (outer, inner) => outer.since <= inner.since && inner.until <= outer.until;
-
 /** @type {(a: Span, b: Span) => Span} */
 export const join = (a, b) => ({
 	since: Math.min(a.since, b.since),

@@ -29,6 +29,11 @@ export function formatThrottled(share) {
 	return `${share < 0.005 ? "<1" : Math.round(share * 100)}% throttled`;
 }
 
+/** @param {Pick<Step, "loads">} step */
+export function totalOf(step) {
+	return [...step.loads.values()].reduce((sum, load) => sum + load.rate, 0);
+}
+
 /** @param {Map<string, Load>} loads */
 export function busiestFirst(loads) {
 	return [...loads].sort((a, b) => b[1].rate - a[1].rate);
