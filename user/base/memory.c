@@ -4,12 +4,16 @@
 
 #include "base/log.h"
 
+void mem_exhausted(void)
+{
+	log_error("out of memory; lower a --limit, or allow the agent more");
+	_exit(EXIT_NO_MEMORY);
+}
+
 static void *checked(void *memory)
 {
-	if (!memory) {
-		log_error("out of memory; lower a --limit, or allow the agent more");
-		_exit(EXIT_NO_MEMORY);
-	}
+	if (!memory)
+		mem_exhausted();
 	return memory;
 }
 

@@ -29,6 +29,9 @@
 /* The status of a process that ran out of memory. In a worker that costs one file. */
 #define EXIT_NO_MEMORY 1
 
+/* Says so, and ends the process. For when a library could not allocate. */
+void mem_exhausted(void) __attribute__((noreturn));
+
 /* These end the process rather than fail: every size that reaches them has a cap. */
 void *mem_zalloc(size_t size) __attribute__((returns_nonnull, malloc));
 void *mem_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -198,7 +198,7 @@ void output_print(struct output *output, const char *format, ...)
 	length = vasprintf(&text, format, arguments);
 	va_end(arguments);
 	if (length < 0)
-		exit(EXIT_NO_MEMORY);
+		mem_exhausted();
 	output_write(output, text, length);
 }
 

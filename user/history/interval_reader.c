@@ -7,7 +7,6 @@
 
 #include "base/cursor.h"
 #include "base/io.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "history/interval_format.h"
 
@@ -51,7 +50,7 @@ z_stream *interval_reset_inflater(struct interval *interval, int window_bits, co
 	if (!interval->inflater) {
 		interval->inflater = mem_zalloc(sizeof(z_stream));
 		if (inflateInit(interval->inflater) != Z_OK)
-			exit(log_failure(EXIT_NO_MEMORY, "out of memory"));
+			mem_exhausted();
 	}
 	inflateReset2(interval->inflater, window_bits);
 	interval->inflater->next_in = (Bytef *)data;

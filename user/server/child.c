@@ -145,7 +145,7 @@ static void on_readable(evutil_socket_t fd, short events, void *context)
 			set_timer(child->reaper, 0);
 	} else if (is_stdout) {
 		if (evbuffer_add(child->output, bytes, size))
-			exit(EXIT_NO_MEMORY);
+			mem_exhausted();
 		child->handler.on_output(child->handler.context, child->output);
 	} else {
 		vec_append(&child->messages, bytes,

@@ -135,7 +135,7 @@ static struct bufferevent *on_accepted(struct event_base *base, void *context)
 
 	all->newcomer = bufferevent_socket_new(base, -1, 0);
 	if (!all->newcomer)
-		exit(EXIT_NO_MEMORY);
+		mem_exhausted();
 	bufferevent_incref(all->newcomer);
 	evconnlistener_disable(all->listener);
 	event_active(all->arrival, 0, 0);

@@ -162,7 +162,7 @@ static void on_client_gone(void *context)
 static int append(void *buffer, const void *data, size_t size)
 {
 	if (evbuffer_add(buffer, data, size))
-		exit(EXIT_NO_MEMORY);
+		mem_exhausted();
 	return 0;
 }
 

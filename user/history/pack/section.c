@@ -5,7 +5,6 @@
 #include <zstd.h>
 
 #include "base/io.h"
-#include "base/log.h"
 #include "history/pack/format.h"
 
 #define LEVEL 6
@@ -37,7 +36,7 @@ static size_t compress_stream(struct section_coder *coder, const byte_vec *strea
 	if (!coder->compressor ||
 	    ZSTD_isError(size = ZSTD_compress2(coder->compressor, vec_extend(&coder->bytes, room),
 					       room, stream->items, stream->count)))
-		exit(log_failure(EXIT_NO_MEMORY, "out of memory"));
+		mem_exhausted();
 	return size;
 }
 
@@ -86,7 +85,7 @@ static int decompress_stream(struct section_coder *coder, struct cursor frame, b
 	coder->stream_bytes += size;
 	coder->decompressor = coder->decompressor ?: ZSTD_createDCtx();
 	if (!coder->decompressor)
-		exit(log_failure(EXIT_NO_MEMORY, "out of memory"));
+		mem_exhausted();
 	return ZSTD_decompressDCtx(coder->decompressor, vec_extend(stream, size), size, frame.data,
 				   frame.size) == size
 		       ? 0
