@@ -1,3 +1,4 @@
+/* The clocks, in nanoseconds. A time is CLOCK_MONOTONIC's unless its name says wall. */
 #pragma once
 
 #include <stdint.h>

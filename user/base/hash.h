@@ -1,3 +1,4 @@
+/* Hashes for tables and IDs. They are no cryptography. */
 #pragma once
 
 #include <stddef.h>

@@ -164,7 +164,7 @@ static int compare_pids(const void *a, const void *b)
 	return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
 }
 
-/* Sorted, and without those that a cgroup's counters have, or the agent's own. */
+/* Sorted. Leaves out the agent's own, and those that a cgroup's counters count already. */
 static pid_vec list_threads(const struct plan *plan, const pid_vec *roots)
 {
 	scoped(vec_free) pid_vec processes = family_processes(roots);

@@ -74,7 +74,7 @@ static int probe_events(struct counters *counters)
 	return 0;
 }
 
-/* A rare event may be stuck in a probe and yet count in the target, so those are opened too. */
+/* A rare event may stay at zero in the probe and yet count in the target, so it is opened too. */
 static struct perf_event_attr *choose_attributes(struct counters *counters)
 {
 	const event_vec *events = &counters->settings->events;

@@ -34,7 +34,7 @@ static char *path_of(const struct host *host, const struct cgroup *cgroup)
 	vec_for_each(hierarchy, &host->hierarchies) {
 		if (hierarchy->id != cgroup->hierarchy)
 			continue;
-		/* A glob may find thousands, whose directories are spelled just so. */
+		/* A selector's directory is the mount and the path, which saves a walk. */
 		if (cgroup->by_name)
 			return mem_format("%s%s", hierarchy->mount_root,
 					  cgroup->directory + strlen(hierarchy->mount));

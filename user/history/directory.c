@@ -38,9 +38,9 @@ static struct pack *open_whole_pack(int directory_fd, const struct history_file 
 }
 
 /*
- * Makes spares of the loose intervals that the pack at `position` holds. They follow it. It must
- * prove that, since they may be all that is left of them, or another history's with those numbers.
- * Returns how many.
+ * Makes spares of the loose intervals that the pack at `position` holds, which follow it in the
+ * list. Names are not trusted for that: the pack may be damaged, or the loose files may come from
+ * another history with the same numbers. Returns how many.
  */
 static size_t find_spares(struct history_directory *directory, size_t position)
 {

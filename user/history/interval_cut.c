@@ -75,7 +75,7 @@ static bool frame_is(const char *frame, size_t size, const char *name)
 	return size == strlen(name) && memcmp(frame, name, size) == 0;
 }
 
-/* CGROUP;PROCESS;FRAMES. The outermost frame tells, apart from one that says how a thread idles. */
+/* CGROUP;PROCESS;FRAMES. The first of the frames, after any [never ran], tells the stack's kind. */
 static void tally_stack(void *context, const char *stack, size_t size, uint64_t samples,
 			const second_count_vec *seconds)
 {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/io.h"
 #include "base/text.h"
@@ -296,7 +297,7 @@ static int parse_index(struct interval *interval, uint64_t *offset)
 			read_fact(interval, key, line);
 		}
 	}
-	interval->accounting.start_wall_ns = interval->stamp.start_ms * 1000000;
+	interval->accounting.start_wall_ns = interval->stamp.start_ms * NS_PER_MS;
 	if (!interval->accounting.type.period)
 		return -EBADMSG;
 	return seconds ? find_seconds(interval, seconds) : 0;

@@ -21,13 +21,14 @@ struct stored_cgroup {
 	uint64_t stored_samples;       /* as `written` was before any cut */
 };
 
-/* Likewise. */
+/* A file of code. Its strings lie in the index too. */
 struct stored_file {
 	const char *path;
 	const char *build_id;
 };
 
 /* `stack` is without the count. `seconds` is empty if the interval has none. */
+typedef void stack_visitor(void *context, const char *stack, size_t size, uint64_t samples);
 typedef void timed_stack_visitor(void *context, const char *stack, size_t size, uint64_t samples,
 				 const second_count_vec *seconds);
 
@@ -88,8 +89,7 @@ int interval_read_index(struct interval *interval, int fd);
 int interval_load_selected(struct interval *interval, int fd);
 int interval_load_only(struct interval *interval, int fd, struct stored_cgroup *cgroup);
 
-/* Gives each line of a cgroup that has been loaded. `stack` is without the count. */
-typedef void stack_visitor(void *context, const char *stack, size_t size, uint64_t samples);
+/* Gives each line of a cgroup that has been loaded. */
 int interval_visit_stacks(struct interval *interval, const struct stored_cgroup *cgroup,
 			  stack_visitor *visit, void *context);
 

@@ -12,7 +12,7 @@ enum inlines_wish {
 	INLINES_UNWANTED
 };
 
-/* Takes the stacks off the merge's hands whenever there are more than max_nodes. */
+/* Is given the stacks so far, as a part, whenever they have more than max_nodes. */
 struct part_taker {
 	size_t max_nodes;
 	/* Of the accounting, a part has only its type and its owners' labels. Logs why it fails. */

@@ -10,9 +10,9 @@
 
 #define HOUR_MS (3600 * MS_PER_S)
 #define MAX_BATCH_BYTES (40 << 20)
-/* With less, a batch would be one block of the disk, and its pack no smaller. */
+/* The least --max-disk for packing. Below it a batch is one block, and its pack no smaller. */
 #define MIN_DISK_BYTES (16 * HISTORY_BLOCK_BYTES)
-/* It rests this many times as long as it works, so that a CPU limit is left to the drains. */
+/* Packing rests so many times as long as it works, to leave a CPU limit to the drains. */
 #define REST_FACTOR 3
 /* A copy that listed the loose files just before their pack appeared has this long to read them. */
 #define SPARES_NS (30 * NS_PER_S)

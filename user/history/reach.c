@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/timestamp.h"
 
-#define LOOSE_SHARE 0.25
+#define LOOSE_SHARE 0.25 /* of the room, which packing.c leaves to loose intervals */
 
 struct amount {
 	uint64_t bytes;
@@ -34,7 +34,7 @@ struct reach reach_of(const struct history_directory *directory, const struct re
 		reach.start_ms = MIN(reach.start_ms ?: UINT64_MAX, kept->file.stamp.start_ms);
 	}
 	reach.packed_bytes = packed.bytes;
-	/* A first pack may have only minutes, and then is mostly names. */
+	/* A first pack of a few minutes is mostly names, so its rate would mislead. */
 	if (!loose.time_ms || !loose.bytes ||
 	    (16 * packed.time_ms < loose.time_ms && !directory->has_lacked_room))
 		return reach;

@@ -12,7 +12,7 @@ struct schedule {
 	uint64_t started_ms; /* the same moment by the monotonic one */
 };
 
-/* Each of these takes the present by both clocks. */
+/* One time, by both clocks. */
 struct moment {
 	uint64_t wall_ms;
 	uint64_t monotonic_ms;

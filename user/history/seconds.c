@@ -189,7 +189,7 @@ static uint64_t take_unary(struct seconds_reader *reader)
 	return value;
 }
 
-/* One that is too large for any count or length gives another such. */
+/* A code of 62 bits or more gives 2^62, which is too large for any count or length. */
 static uint64_t take_gamma(struct seconds_reader *reader)
 {
 	uint64_t width = take_unary(reader);

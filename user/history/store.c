@@ -189,7 +189,7 @@ static uint64_t write_backlog(struct store *store)
 	return store->retry_ns ?: NEVER;
 }
 
-/* Likewise. It lets go of the lock meanwhile. */
+/* Returns when to call it again, or NEVER. It lets go of the lock while it packs. */
 static uint64_t pack(struct store *store)
 {
 	uint64_t wake_ns;
@@ -212,7 +212,7 @@ static void *write_until_closed(void *context)
 	pthread_mutex_lock(&store->lock);
 	while (!store->is_closing) {
 		uint64_t write_ns = write_backlog(store), pack_ns = pack(store);
-		/* What waited for a pack must not wait on, if packing has come to nothing. */
+		/* If the backlog waited for a pack that was given up, nothing else wakes it. */
 		bool is_held_up =
 			store->backlog.count && write_ns == NEVER && !store->packing.packer;
 		struct timespec wake = clock_timespec(MIN(

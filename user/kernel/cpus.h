@@ -1,3 +1,4 @@
+/* Which CPUs the machine has. */
 #pragma once
 
 #include "base/vec.h"

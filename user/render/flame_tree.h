@@ -29,7 +29,7 @@ void flame_tree_free(struct flame_tree *tree);
 /* In preorder, with siblings sorted by name. NULL after the last. */
 struct flame_box *flame_tree_next(const struct flame_tree *tree, const struct flame_box *box);
 
-/* A difference is as wide as both sides together, so that what vanished has a place. */
+/* A difference is as wide as both sides together, so that what vanished can be seen. */
 static inline double flame_box_weight(const struct flame_box *box)
 {
 	return box->samples + box->before;

@@ -124,7 +124,7 @@ static void write_change(const struct recording *recording, const struct html_pa
 	}
 }
 
-/* Outside a difference, all of a page is change, so the busiest comes first. */
+/* Outside a difference `before` is 0, so the largest change is the busiest page. */
 static int compare_largest_first(const void *a, const void *b)
 {
 	const struct html_page *x = a, *y = b;

@@ -8,7 +8,7 @@
 /* The busiest second of a step. */
 struct timeline_peak {
 	uint64_t start_ms;
-	uint64_t events; /* for each second, if the moment was longer or shorter than one */
+	uint64_t events; /* for each second; 0 if there is no peak */
 };
 
 struct timeline_row {

@@ -58,8 +58,8 @@ static void on_deadline(evutil_socket_t fd, short events, void *connection)
 }
 
 /*
- * libevent's limits leave out what arrives during a reply, the line of a chunk's size, and the
- * hundred bytes that it allocates for the shortest header.
+ * Bounds what libevent's own limits miss: what arrives during a reply, the line that gives a
+ * chunk's size, and the hundred bytes that it allocates for even the shortest header.
  */
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {

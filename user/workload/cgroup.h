@@ -10,7 +10,7 @@ struct cgroup {
 	uint32_t hierarchy;
 	char *directory;
 	bool by_name;		    /* a selector found it */
-	struct identity *container; /* what was then found for good, if it is a container's own */
+	struct identity *container; /* the one that the selector found, if its name is final */
 };
 
 /*

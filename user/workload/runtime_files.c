@@ -316,6 +316,7 @@ struct identity runtime_identify(struct runtime_roots *roots, const char *cgroup
 		ask_runc(roots, cgroup_path, &identity);
 	if (!*identity.id || ask_system(roots, &identity))
 		return identity;
+	/* Twice, as a search that finds something in the settings does not read the daemons. */
 	for (int i = 0; i < 2; i++)
 		if (runtime_roots_search(roots, identity.user) && ask_system(roots, &identity))
 			return identity;

@@ -173,8 +173,7 @@ static char *root_of_bundle(char *bundle)
 	return bundle;
 }
 
-/* Any process can take a daemon's name, so root's counts as the system's only outside containers.
- */
+/* Any process can take a daemon's name, so root's are the system's only outside containers. */
 static int64_t owner_of(pid_t pid)
 {
 	long user = process_status_value(pid, "Uid");

@@ -42,8 +42,8 @@ struct perf_backend {
 	struct kernel_extent softirqs;
 	VEC(struct taken_sample) deferred;
 	size_t deferred_bytes;
-	struct cpu_totals totals[2]; /* by the parity of the epoch */
-	uint64_t nr_unplaced[2];     /* likewise: samples of tasks whose cgroups were unreadable */
+	struct cpu_totals totals[2];  /* by the parity of the epoch */
+	uint64_t nr_unread_cgroup[2]; /* likewise: samples lost for lack of descriptors */
 	struct walked_stack stack;
 	uint64_t blind_until_ns; /* changes up to then may have been missed */
 	bool has_met_outsider;
@@ -253,7 +253,7 @@ static void on_sample(void *context, const struct perf_sample *sample)
 	if (!perf_cgroups_update(&perf->cgroup_sets, task, sample->cgroup_id) && !taken.is_chosen) {
 		trouble_warn_of_host(TROUBLE_NO_DESCRIPTORS);
 		totals_of(perf)->samples++;
-		perf->nr_unplaced[perf->state.epoch % 2]++;
+		perf->nr_unread_cgroup[perf->state.epoch % 2]++;
 		return;
 	}
 	taken.cgroup_set_key = task->cgroup_set.key;
@@ -381,7 +381,7 @@ static struct backend_totals read_totals(const struct backend *backend, uint32_t
 {
 	return (struct backend_totals){ .counted = perf_of(backend)->totals[epoch % 2],
 					.lost_to_unread_cgroup =
-						perf_of(backend)->nr_unplaced[epoch % 2] };
+						perf_of(backend)->nr_unread_cgroup[epoch % 2] };
 }
 
 static const char *name_kernel_address(struct backend *backend, uint64_t address)

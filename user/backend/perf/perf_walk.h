@@ -1,5 +1,4 @@
-/* The walk of a sample that was just taken: asks for its process's mappings, and for their files.
- */
+/* The walk of a sample just taken: asks for its process's mappings, and for their files. */
 #pragma once
 
 #include "backend/perf/copy_walk.h"

@@ -1,6 +1,6 @@
 /*
  * Which tasks a round with BPF goes through. Going through all of the host's finds every thread of
- * the targets, but costs as much for each stranger. So while no task has been made on the host,
+ * the targets, but costs as much for any other one. So while no task has been made on the host,
  * rounds go through only the few processes that are known, which takes Linux 6.1.
  */
 #pragma once

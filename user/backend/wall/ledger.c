@@ -28,7 +28,7 @@ struct thread {
 	uint64_t last_round;
 	struct glance last;
 	struct glance last_exact; /* the last glance at which it was not in the queue */
-	int64_t unplaced_ns;	  /* since then: neither run, nor yet counted as queued */
+	int64_t unexplained_ns;	  /* since then: neither run, nor yet counted as queued */
 	int64_t advanced_ns;	  /* of the wait in the queue that its count still lacks */
 	int64_t slept_ns; /* that no stack has been given yet; negative if they have had more */
 	uint64_t first_ns;
@@ -174,14 +174,14 @@ static void advance(struct ledger *ledger, struct thread *thread, const struct g
 	}
 	thread->queued.owed_ns += queued_ns;
 
-	thread->unplaced_ns += off_cpu_ns - queued_ns;
+	thread->unexplained_ns += off_cpu_ns - queued_ns;
 	if (now->activity != ACTIVITY_ASLEEP && now->activity != ACTIVITY_RUNNING)
 		return;
 	/* If it cannot have slept, the rest went to interrupts, or to a hypervisor. */
 	if (thread->last_exact.activity == ACTIVITY_ASLEEP || now->activity == ACTIVITY_ASLEEP ||
 	    now->sleeps != thread->last_exact.sleeps)
-		thread->slept_ns += thread->unplaced_ns;
-	thread->unplaced_ns = 0;
+		thread->slept_ns += thread->unexplained_ns;
+	thread->unexplained_ns = 0;
 	thread->last_exact = *now;
 	if (now->activity == ACTIVITY_ASLEEP) {
 		int64_t share_ns = share_of_sleep(ledger, thread, now);

@@ -63,5 +63,5 @@ struct thread_counts {
 	size_t never_ran;
 };
 
-/* Returns the counts since the last cut. From here on, a thread that sleeps has never run. */
+/* Returns the counts since the last cut. Those asleep then count as never having run. */
 struct thread_counts ledger_cut(struct ledger *ledger);

@@ -1,5 +1,4 @@
-/* The message that the visitor is filling. Once the agent has gone, any of these ends the process.
- */
+/* The message that the visitor is filling. If the agent has gone, sending ends the process. */
 #pragma once
 
 #include <sys/uio.h>

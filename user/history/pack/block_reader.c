@@ -86,7 +86,7 @@ static bool add_frames(struct block *block, const struct calls *calls, struct cu
 	return true;
 }
 
-/* So that the tree takes no more memory than it needs. SIZE_MAX if that is not plausible. */
+/* So that the tree is allocated once, at its size. SIZE_MAX if a stack's depth is impossible. */
 static size_t count_nodes(const struct block *block)
 {
 	struct cursor added = cursor_over(&block->streams[BLOCK_ADDED]);

@@ -166,7 +166,7 @@ static struct name_facts *name_of(const struct layout *layout, uint32_t node)
 	return &layout->names[profile_node_at(layout->writer->tree, node)->key.frame];
 }
 
-/* As lines are sorted, in which a semicolon follows the name. */
+/* In the order of folded lines, where a semicolon follows each name. */
 static int compare_names(const void *a, const void *b, void *names)
 {
 	const uint8_t *x = (const uint8_t *)string_pool_get(names, *(const uint32_t *)a);
@@ -234,7 +234,7 @@ static int compare_most_called_first(const void *a, const void *b, void *names)
 	return COMPARE(y->nr_calls, x->nr_calls) ?: COMPARE(x->position, y->position);
 }
 
-/* Goes through the children of a node and of its namesakes. The root has none. */
+/* Goes through the children of a node and of its namesakes. The root has no namesakes. */
 #define for_each_callee(child, layout, first)                                      \
 	for (uint32_t caller_ = (first), more_ = 1; more_;                         \
 	     more_ = caller_ = (layout)->nodes[caller_].next_namesake)             \

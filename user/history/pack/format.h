@@ -5,7 +5,7 @@
  *     label | index, names | a block for each cgroup | index, names | label
  *
  * What all cgroups share is there twice, so that damage in one place costs one block at most.
- * docs/history-format.md has the rest.
+ * docs/history-packs.md has the rest.
  */
 #pragma once
 

@@ -1,7 +1,9 @@
 #include "history/pack/merger.h"
 
-/* Lines lie far apart in a block, so the waits for this many are made to overlap. */
+/* Nodes lie far apart in memory. So many lines are prefetched at once, to overlap the misses. */
 #define BATCH_LINES 32
+/* A node's nearest callers mostly lie just before it. */
+#define NODES_IN_CACHE_LINE (64 / sizeof(struct block_node))
 
 struct name_memo {
 	uint32_t frame; /* plus one; 0 if it is not known */
@@ -137,7 +139,8 @@ uint64_t pack_merge(struct pack *pack, const struct stored_cgroup *cgroup,
 		for (uint32_t i = 0; i < count; i++) {
 			ends[i] = block_take_line(block, &member, &samples[i]);
 			__builtin_prefetch(&merger.nodes[ends[i]]);
-			__builtin_prefetch(&merger.nodes[ends[i] - MIN(ends[i], 5)]);
+			__builtin_prefetch(
+				&merger.nodes[ends[i] - MIN(ends[i], NODES_IN_CACHE_LINE)]);
 		}
 		prefetch_stacks(&merger, ends, count);
 		for (uint32_t i = 0; i < count; i++) {

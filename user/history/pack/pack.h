@@ -15,7 +15,7 @@ struct held_block {
 	struct block_totals totals;
 	bool is_loaded;
 	int error; /* of loading either, which is tried once */
-	/* For the caller, who then need not look at its owner in each interval. */
+	/* For the caller, to match its owner with the targets once, and not in each interval. */
 	bool is_judged;
 	bool is_selected;
 };
@@ -24,8 +24,8 @@ struct pack {
 	int fd;
 	struct pack_label label;
 	uint64_t copies[PACK_NR_COPIES]; /* where the index begins, which the names follow */
-	bool is_reported;		 /* for the caller, about the next */
-	bool has_bad_copy;		 /* the other has served in its place */
+	bool has_bad_copy;		 /* one is damaged, and the other has served */
+	bool is_reported;		 /* for the caller: it has warned of that */
 	bool holds_one_block; /* the caller may set it, to save memory at a cost in time */
 	struct pack_index index;
 	struct section_coder coder;
