@@ -110,6 +110,23 @@ TEST(compressed_table_that_cut_a_walk_changes_places_with_another)
 	assert_walked(3, TABLE_READY);
 }
 
+TEST(table_that_cut_a_walk_finds_room_that_small_tables_had_split)
+{
+	scoped(code_files_free_p) struct code_files *files = rig_set_up_with(true);
+
+	for (int number = 1; number <= 4; number++) {
+		rig_sample(number);
+		rig_load_with(number % 2 ? TABLE_ROOM / 3 : 512, (struct findings){ 0 });
+	}
+	load_large(5, false);
+	assert_walked(5, TABLE_PENDING);
+	code_files_on_stop(files, (struct frame){ ID(5), 7 }, STOP_TABLE_PENDING);
+	code_files_trim(files, rig.state.drain);
+	load_large(5, false);
+	assert_walked(5, TABLE_READY);
+	assert_int_equal(rig.entries[4].status, TABLE_READY);
+}
+
 TEST(tables_that_all_cut_walks_do_not_take_turns)
 {
 	scoped(code_files_free_p) struct code_files *files = rig_set_up_with(true);

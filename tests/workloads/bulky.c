@@ -1,8 +1,8 @@
-/* A library with 600 KB of unwind rows, in which a caller works or waits for ever. */
+/* A library with a megabyte of unwind rows, in which a caller works or waits for ever. */
 #include <unistd.h>
 
 __asm__(".text; .cfi_startproc\n"
-	".rept 75000; push %rax; .cfi_adjust_cfa_offset 8; pop %rax; .cfi_adjust_cfa_offset -8; .endr\n"
+	".rept 125000; push %rax; .cfi_adjust_cfa_offset 8; pop %rax; .cfi_adjust_cfa_offset -8; .endr\n"
 	"ret; .cfi_endproc");
 
 void work(int waits);

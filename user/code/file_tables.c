@@ -107,13 +107,14 @@ static int store_by_compressing_others(struct file_map *map, struct newcomer *ta
 static int store_by_compressing(struct file_map *map, struct newcomer *table,
 				const file_list *victims)
 {
-	int err = -ENOSPC;
+	int err;
 
-	if (table->must_be_whole || table->file->table_rank != RANK_ORDINARY)
-		err = store_by_compressing_others(map, table, victims, RANK_ORDINARY);
+	if (!table->must_be_whole && table->file->table_rank == RANK_ORDINARY)
+		return store_compressed(map, table);
+	err = store_by_compressing_others(map, table, victims, RANK_ORDINARY);
 	if (err == -ENOSPC && table->must_be_whole)
 		return store_by_compressing_others(map, table, victims, RANK_TRIED_WHOLE);
-	return err == -ENOSPC ? store_compressed(map, table) : err;
+	return err;
 }
 
 /*
@@ -153,6 +154,11 @@ static int store_by_making_room(struct file_map *map, struct newcomer *table)
 			err = store_whole(map, table);
 		}
 	}
+	/* One that has cut walks is compressed last, as small tables may only have split the room.
+	 */
+	if (err == -ENOSPC && map->compressed_tables && !table->must_be_whole &&
+	    !table->compressed_bytes)
+		return store_compressed(map, table);
 	return err;
 }
 

@@ -85,7 +85,8 @@ static void on_reply(void *context, const struct load_request *request,
 	uint64_t code_id = request->location.code_id;
 	struct code_file *file;
 
-	entry_of(files, code_id)->place = reply->place;
+	if (request->task == LOAD_FILE)
+		entry_of(files, code_id)->place = reply->place;
 	code_files_on_reply(files->code, request, reply, fds);
 	file = code_files_find(files->code, code_id);
 	/* Outputs give the ID of a missing file too, so that it can be named later. */
@@ -231,6 +232,15 @@ const struct code_file *recorded_files_load(struct recorded_files *files, uint64
 	begin_loading(files, code_id);
 	finish_loading(files);
 	return code_files_find(files->code, code_id);
+}
+
+bool recorded_files_derive_rule(struct recorded_files *files, struct frame frame)
+{
+	if (code_files_on_stop(files->code, frame, STOP_NO_RULE) != STOP_TABLE_PENDING)
+		return false;
+	derived_parts_run(&files->code->parts);
+	wait_for_loaders(files);
+	return true;
 }
 
 static int open_place(const struct recorded_files *files, uint64_t code_id, uint32_t place)

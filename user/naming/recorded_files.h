@@ -47,6 +47,12 @@ uint64_t recorded_files_add(struct recorded_files *files, const struct recorded_
  */
 const struct code_file *recorded_files_load(struct recorded_files *files, uint64_t code_id);
 
+/*
+ * If the frame lies in underived code of a loaded file (see unwind/code_parts.h), waits for its
+ * rule. Returns whether the file's table is worth asking again.
+ */
+bool recorded_files_derive_rule(struct recorded_files *files, struct frame frame);
+
 /* Loads it likewise, and returns a descriptor of the file that serves, or a negative errno. */
 int recorded_files_open(struct recorded_files *files, uint64_t code_id);
 

@@ -242,8 +242,19 @@ static int parse_file(const struct parser_task *task, int fd, char *const *debug
 	return err;
 }
 
+/* A recorded file is sought in several places, which may hold other builds or debug files. */
+static bool has_recorded_code(struct elf_file *elf, const struct location *location)
+{
+	char build_id[BUILD_ID_TEXT_BYTES];
+
+	if (!location->build_id[0])
+		return true;
+	elf_build_id_text(elf, build_id, sizeof(build_id));
+	return recorded_build_id_matches(location->build_id, build_id) && code_layout_has_code(elf);
+}
+
 /* Takes fd. */
-static int derive_parts(int fd, const struct code_parts *parts)
+static int derive_parts(int fd, const struct load_request *request)
 {
 	scoped(elf_file_free_p) struct elf_file *elf = NULL;
 	scoped(code_map_free) struct code_map map = { 0 };
@@ -252,8 +263,10 @@ static int derive_parts(int fd, const struct code_parts *parts)
 
 	if (err)
 		return err;
+	if (!has_recorded_code(elf, &request->location))
+		return ERROR_NOT_AS_RECORDED;
 	code_map_init(&map, elf, true);
-	code_parts_derive(&map, parts);
+	code_parts_derive(&map, &request->parts);
 	table = code_map_to_table(&map);
 	return send_blob(&(struct findings){ 0 }, LOADED_TABLE,
 			 elf->read_error
@@ -302,7 +315,7 @@ int parser_main(char *const *debug_dirs)
 					     ? parse_jit_dump(fds.fd[0], &task.request.jit)
 					     : parse_jit_map(fds.fd[0]);
 		else if (!done.error && task.request.task == LOAD_PARTS)
-			done.error = derive_parts(take_fd(&fds.fd[0]), &task.request.parts);
+			done.error = derive_parts(take_fd(&fds.fd[0]), &task.request);
 		else if (!done.error)
 			done.error =
 				parse_file(&task, take_fd(&fds.fd[0]), debug_dirs, &done.findings);
