@@ -172,3 +172,19 @@ TEST(cie_of_an_unknown_version_gives_no_rules)
 	assert_non_null(binary_damage(fixture_load("fixture")));
 	assert_rule("in_one", "none");
 }
+
+TEST(large_section_is_read_in_windows_with_its_cies_far_behind)
+{
+	struct binary *binary = fixture_build(
+		"", ".rept 15000; .cfi_startproc; .byte 6; .cfi_endproc; .endr",
+		WITH_CFI("longer_than_a_window",
+			 ".rept 60000; .byte 6; .cfi_def_cfa_offset 16\n"
+			 ".byte 6; .cfi_def_cfa_offset 24; .endr; at_its_end: .byte 6"),
+		PAIR);
+
+	assert_null(binary_damage(binary));
+	assert_true(binary->code.pieces.count >= 15003);
+	assert_rule("at_its_end", "sp+24");
+	assert_rule("in_one", "sp+32");
+	assert_rule("in_two", "sp+48");
+}

@@ -1,4 +1,5 @@
 #include "fixture.h"
+#include "runtime/loop.h"
 
 #define ALIAS(name) ".type " name ",@function; .size " name ",1; " name ":\n"
 
@@ -79,4 +80,22 @@ TEST(cut_name_table_gives_no_name)
 
 		assert_null(name_table_find(&cut, file_off).symbol);
 	}
+}
+
+TEST(names_that_are_left_in_a_large_file_are_read_again)
+{
+	scoped(free_p) char *ballast = mem_format(
+		".macro long_name; x%02000d\\@: int3; .endm; .rept 1100; long_name; .endr", 0);
+	struct binary *binary = fixture_build(
+		"", ".globl __write, write, exported", ALIAS("__write"), ALIAS("write"), "ret",
+		FUNCTION("exported", "jmp puts@plt"), FUNCTION("local", "ret"), ballast);
+
+	assert_true(binary->symbols.left_in_file.size > 2 << 20);
+	assert_true(binary->symbols.names.count < 4096);
+	assert_name("__write", 0, "write");
+	assert_name("exported", 0, "exported");
+	assert_name("local", 0, "local");
+	assert_name("write", -16, "puts@plt");
+	assert_non_null(loop_find_function(binary, "local"));
+	assert_null(loop_find_function(binary, "lokal"));
 }

@@ -30,15 +30,16 @@ def test_thread_that_waits_in_a_vast_file_is_whole(capture, cgroup):
 
 @pytest.fixture
 def crowded(daemon, cgroup, tmp_path):
-    """crowded(OPTIONS) is a daemon whose room for tables is taken by programs that never rest."""
+    """crowded(COUNT, OPTIONS) is a daemon whose room for tables is taken by programs that never
+    rest. Four leave less than the library's table needs, and more than five do not fit."""
 
-    def start(*options):
+    def start(count, *options):
         running = daemon("--cgroup", cgroup.path, "--limit", "tables=5M", *options)
         program = template(100_000, False)
         library = copy_as(template(50, True), 0, tmp_path / "0.so")
-        for number in range(7):
+        for number in range(count):
             cgroup.spawn(copy_as(program, number, tmp_path / f"job-{number}"), library)
-        wait_for_stack(running, *(f"job-{number};_start;" for number in range(7)))
+        wait_for_stack(running, *(f"job-{number};_start;" for number in range(count)))
         return running
 
     return start
@@ -58,13 +59,14 @@ def call_library(cgroup, waits):
 
 
 def test_python_comes_to_show_above_a_table_that_was_compressed(crowded, cgroup):
-    running = crowded()
+    running = crowded(7)
     call_library(cgroup, waits=False)
     wait_for_stack(running, r"calls_library.*;work")
 
 
 def test_wait_comes_to_be_whole_in_a_table_that_was_compressed(crowded, cgroup, history):
-    crowded("--wall-frequency", 100)
+    """A program whose table is compressed has its waits cut too, and may take the place first."""
+    crowded(4, "--wall-frequency", 100)
     call_library(cgroup, waits=True)
 
     def is_whole():

@@ -95,7 +95,7 @@ static enum comparison compare_code(struct elf_file *program, struct elf_file *c
 /* Of the address and the name, less any version, which only .symtab spells out. */
 static uint64_t hash_symbol(const struct symbols *symbols, const struct symbol *symbol)
 {
-	const char *name = symbols_name(symbols, symbol);
+	const char *name = symbols_text(symbols, symbol->name);
 	size_t length = strnlen(name, MAX_COMPARED_NAME_BYTES);
 	const char *version = memchr(name, '@', length);
 

@@ -7,6 +7,7 @@
 #include "elf/x86_decode.h"
 
 #define LARGE_NAMES_BYTES (1 << 20)
+#define LEFT_NAMES_BYTES (2 << 20) /* a smaller table is not worth a read for each name */
 #define MAX_OUTLINED_NAME_BYTES 128
 
 /* The bytes from the symbol to the end of its code section; 0 if it is in none. */
@@ -40,12 +41,12 @@ static bool may_be_code(const Elf64_Sym *entry)
  */
 static uint32_t qualify_outlined(struct symbols *symbols, uint32_t name, uint32_t file_name)
 {
-	const char *names = symbols->names.items;
+	const char *own = symbols_text(symbols, name);
 	char text[MAX_OUTLINED_NAME_BYTES];
 
-	if (!text_after(names + name, ".omp"))
+	if (!text_after(own, ".omp"))
 		return name;
-	snprintf(text, sizeof(text), "%.80s%.40s", names + file_name, names + name);
+	snprintf(text, sizeof(text), "%.80s%.40s", symbols_text(symbols, file_name), own);
 	return symbols_add_names(symbols, text, strlen(text));
 }
 
@@ -75,7 +76,7 @@ static void add_entry(void *context, const Elf64_Sym *entry)
 		return;
 	}
 	/* On arm64, $x and $d only mark where code and data begin. */
-	if (adding->elf->is_arm64 && type == STT_NOTYPE && symbols->names.items[name] == '$')
+	if (adding->elf->is_arm64 && type == STT_NOTYPE && *symbols_text(symbols, name) == '$')
 		return;
 	room = room_for(adding->elf, entry);
 	if (!room || entry->st_size > room)
@@ -94,7 +95,9 @@ static void add_entry(void *context, const Elf64_Sym *entry)
 			     });
 }
 
-static bool add_table(struct symbols *symbols, const struct symbol_table *table)
+/* Puts its strings in *largest, if they are larger and can be read again one at a time. */
+static bool add_table(struct symbols *symbols, const struct symbol_table *table,
+		      struct name_source *largest)
 {
 	scoped(vec_free) byte_vec names = { 0 };
 	struct adding adding = { symbols, table->elf };
@@ -104,8 +107,12 @@ static bool add_table(struct symbols *symbols, const struct symbol_table *table)
 	adding.names_size = names.count;
 	adding.first_name = symbols_take_names(symbols, &names);
 	vec_free(&names);
-	return adding.first_name < symbols->names.count &&
-	       !symbol_table_visit(table, add_entry, &adding);
+	if (adding.first_name == SYMBOLS_NO_NAME)
+		return false;
+	if (adding.names_size > largest->size && !section_is_compressed(&table->names))
+		*largest = (struct name_source){ table->elf, table->names.file_off,
+						 adding.first_name, adding.names_size };
+	return !symbol_table_visit(table, add_entry, &adding);
 }
 
 struct exported {
@@ -144,7 +151,7 @@ static bool is_redundant(const struct symbols *symbols, const struct symbol_tabl
 	if (dynamic->names.size < LARGE_NAMES_BYTES)
 		return false;
 	vec_for_each(symbol, &symbols->list)
-		if (symbol->rank == RANK_EXPORTED && *symbols_name(symbols, symbol))
+		if (symbol->rank == RANK_EXPORTED && !symbols_is_named(symbols, symbol, ""))
 			vec_push(&exports.sorted, { symbol->vaddr });
 	vec_sort(&exports.sorted, compare_exports);
 	err = symbol_table_visit(dynamic, check_export, &exports);
@@ -152,15 +159,32 @@ static bool is_redundant(const struct symbols *symbols, const struct symbol_tabl
 	return !err && !exports.lacks_one;
 }
 
-void elf_symbols_add(struct symbols *symbols, struct elf_file *elf)
+static void add_tables(struct symbols *symbols, struct elf_file *elf, struct name_source *largest)
 {
 	struct symbol_table table;
 	bool has_full_table =
-		symbol_table_open(elf, SHT_SYMTAB, &table) && add_table(symbols, &table);
+		symbol_table_open(elf, SHT_SYMTAB, &table) && add_table(symbols, &table, largest);
 
 	if (symbol_table_open(elf, SHT_DYNSYM, &table) &&
 	    !(has_full_table && is_redundant(symbols, &table)))
-		add_table(symbols, &table);
+		add_table(symbols, &table, largest);
+}
+
+void elf_symbols_add(struct symbols *symbols, struct elf_file *elf)
+{
+	add_tables(symbols, elf, &(struct name_source){ 0 });
+}
+
+void elf_symbols_add_sparingly(struct symbols *symbols, struct elf_file *elf,
+			       struct elf_file *debug)
+{
+	struct name_source largest = { 0 };
+
+	add_tables(symbols, elf, &largest);
+	if (debug)
+		add_tables(symbols, debug, &largest);
+	if (largest.size >= LEFT_NAMES_BYTES)
+		symbols_leave_names(symbols, largest);
 }
 
 struct data_search {

@@ -6,6 +6,10 @@
 /* Adds .symtab and .dynsym; the second also where there are no section headers. */
 void elf_symbols_add(struct symbols *symbols, struct elf_file *elf);
 
+/* Those of both files, with symbols_leave_names() for a large table. `debug` may be NULL. */
+void elf_symbols_add_sparingly(struct symbols *symbols, struct elf_file *elf,
+			       struct elf_file *debug);
+
 /* Where a function is nothing but a jump to code that has no name, gives that code its name. */
 void elf_symbols_follow_jumps(struct symbols *symbols, struct elf_file *elf);
 

@@ -9,7 +9,7 @@
 const struct symbol *loop_find_function(const struct binary *binary, const char *name)
 {
 	vec_for_each(symbol, &binary->symbols.list)
-		if (symbol->is_sized && strcmp(symbols_name(&binary->symbols, symbol), name) == 0)
+		if (symbol->is_sized && symbols_is_named(&binary->symbols, symbol, name))
 			return symbol;
 	return NULL;
 }

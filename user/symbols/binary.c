@@ -22,9 +22,6 @@
 
 static void add_given_rules(struct binary *binary)
 {
-	/* Go's table goes first: its .debug_frame is wrong where the runtime changes stacks. */
-	if (go_module_load(&binary->go, binary->elf))
-		go_code_add(&binary->go.table, &binary->code, &binary->symbols);
 	eh_frame_add(&binary->code);
 	debug_frame_add(&binary->code, binary->elf);
 	if (binary->debug)
@@ -35,9 +32,7 @@ static void add_symbols(struct binary *binary)
 {
 	scoped(elf_file_free_p) struct elf_file *embedded = debug_file_embedded(binary->elf);
 
-	elf_symbols_add(&binary->symbols, binary->elf);
-	if (binary->debug)
-		elf_symbols_add(&binary->symbols, binary->debug);
+	elf_symbols_add_sparingly(&binary->symbols, binary->elf, binary->debug);
 	if (embedded)
 		elf_symbols_add(&binary->symbols, embedded);
 	if (embedded && embedded->damage)
@@ -63,7 +58,7 @@ static void add_derived_rules(struct binary *binary)
 	binary->v8_builtins = builtins;
 }
 
-/* In this order, .eh_frame and the symbols are never in memory together. */
+/* In this order, a large table of strings is freed before the rules take their memory. */
 struct binary *binary_new(struct elf_file *elf, struct elf_file *debug, bool with_rules)
 {
 	struct binary *binary = mem_zalloc(sizeof(*binary));
@@ -71,8 +66,11 @@ struct binary *binary_new(struct elf_file *elf, struct elf_file *debug, bool wit
 	binary->elf = elf;
 	binary->debug = debug;
 	code_map_init(&binary->code, elf, with_rules);
-	add_given_rules(binary);
+	/* Go's table goes first: its .debug_frame is wrong where the runtime changes stacks. */
+	if (go_module_load(&binary->go, elf))
+		go_code_add(&binary->go.table, &binary->code, &binary->symbols);
 	add_symbols(binary);
+	add_given_rules(binary);
 	add_derived_rules(binary);
 	return binary;
 }

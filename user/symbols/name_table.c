@@ -1,9 +1,9 @@
 #include "symbols/name_table.h"
 
-#define MAX_SYMBOL_BYTES (SPAN_MAX_VALUE_BYTES - 1)
 #define COMPRESSED_FROM_SPANS 8192
+_Static_assert(SYMBOLS_MAX_NAME_BYTES < SPAN_MAX_VALUE_BYTES, "a name fits, with its end");
 
-/* In file offsets. The value is a position among the names, or a function's start. */
+/* In file offsets. The value is a symbol's index, or a function's start. */
 struct span {
 	uint32_t start;
 	uint32_t end;
@@ -21,19 +21,29 @@ static size_t count_underscores(const char *name)
 	return strspn(name, "_");
 }
 
-/* By address; then the one to show first: `write` before `__write` before `__GI___libc_write`. */
-static int compare_symbols(const void *a, const void *b, void *symbols)
+/* `write` comes before `__write`, and that before `__GI___libc_write`. */
+static int compare_names(const struct symbols *symbols, const struct symbol *x,
+			 const struct symbol *y)
 {
-	const struct symbol *x = a, *y = b;
-	const char *x_name, *y_name;
+	scoped(vec_free) byte_vec x_buffer = { 0 }, y_buffer = { 0 };
+	const char *x_name = symbols_name(symbols, x, &x_buffer);
+	const char *y_name = symbols_name(symbols, y, &y_buffer);
 
-	if (x->vaddr != y->vaddr)
-		return COMPARE(x->vaddr, y->vaddr);
-	x_name = symbols_name(symbols, x);
-	y_name = symbols_name(symbols, y);
-	return COMPARE(y->is_sized, x->is_sized) ?: COMPARE(y->is_function, x->is_function) ?:
-	       COMPARE(x->rank, y->rank) ?: COMPARE(count_underscores(x_name), count_underscores(y_name)) ?:
+	return COMPARE(count_underscores(x_name), count_underscores(y_name)) ?:
 	       COMPARE(strcspn(x_name, "@"), strcspn(y_name, "@")) ?: strcmp(x_name, y_name);
+}
+
+/* Of two at one address, the one to show comes first. */
+static int compare_aliases(const struct symbols *symbols, const struct symbol *x,
+			   const struct symbol *y)
+{
+	return COMPARE(y->is_sized, x->is_sized) ?: COMPARE(y->is_function, x->is_function) ?:
+	       COMPARE(x->rank, y->rank) ?: compare_names(symbols, x, y);
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return COMPARE(((const struct symbol *)a)->vaddr, ((const struct symbol *)b)->vaddr);
 }
 
 static bool to_file_off(const struct code_map *map, uint64_t vaddr, uint64_t size,
@@ -78,7 +88,7 @@ static uint64_t end_of_unsized(const struct code_map *map, const struct symbol *
 
 struct open_symbol {
 	uint64_t end;
-	uint32_t name;
+	uint32_t index;
 };
 
 /* Where symbols nest, the inner one names its own bytes, and the outer one goes on after it. */
@@ -95,13 +105,14 @@ static void add_symbols(struct builder *b)
 		while (open.count && at < start) {
 			struct open_symbol inner = *vec_last(&open);
 
-			add_span(b, at, MIN(inner.end, start), inner.name);
+			add_span(b, at, MIN(inner.end, start), inner.index);
 			at = MAX(at, MIN(inner.end, start));
 			open.count -= inner.end <= start;
 		}
 		at = start;
-		for (next = i + 1; next < count && list[next].vaddr == start;)
-			next++;
+		for (next = i + 1; next < count && list[next].vaddr == start; next++)
+			if (compare_aliases(b->symbols, &list[next], &list[i]) < 0)
+				i = next;
 		while (open.count && vec_last(&open)->end <= start)
 			open.count--;
 		/* A label inside a function does not name it. */
@@ -112,7 +123,7 @@ static void add_symbols(struct builder *b)
 		if (!list[i].is_sized)
 			end = end_of_unsized(b->map, &list[i],
 					     next < count ? MIN(end, list[next].vaddr) : end);
-		vec_push(&open, { end, list[i].name });
+		vec_push(&open, { end, i });
 	}
 }
 
@@ -143,7 +154,7 @@ static void drop_nameless(struct symbols *symbols)
 	size_t kept = 0;
 
 	vec_for_each(symbol, &symbols->list)
-		if (*symbols_name(symbols, symbol))
+		if (!symbols_is_named(symbols, symbol, ""))
 			symbols->list.items[kept++] = *symbol;
 	symbols->list.count = kept;
 }
@@ -154,15 +165,16 @@ static void write_symbols(const struct builder *b, byte_vec *table)
 					      b->spans.count >= COMPRESSED_FROM_SPANS
 						      ? SPAN_MAX_PIECE_BYTES
 						      : 0 };
-	scoped(vec_free) char_vec text = { 0 };
+	scoped(vec_free) byte_vec text = { 0 }, buffer = { 0 };
 
 	vec_for_each(span, &b->spans) {
-		const char *name = b->symbols->names.items + span->value;
+		const char *name =
+			symbols_name(b->symbols, &b->symbols->list.items[span->value], &buffer);
 
 		if (writer.nr_value_bytes > ELF_MAX_TABLE_BYTES)
 			break;
 		text.count = 0;
-		vec_append(&text, name, strnlen(name, MAX_SYMBOL_BYTES));
+		vec_append(&text, name, strnlen(name, SYMBOLS_MAX_NAME_BYTES));
 		vec_push(&text, '\0');
 		span_writer_add(&writer, span->start, span->end, text.items, text.count);
 	}
@@ -188,9 +200,7 @@ byte_vec name_table_build(struct symbols *symbols, const struct code_map *map)
 	uint64_t size = 0;
 
 	drop_nameless(symbols);
-	if (symbols->list.count)
-		qsort_r(symbols->list.items, symbols->list.count, sizeof(struct symbol),
-			compare_symbols, symbols);
+	vec_sort(&symbols->list, compare_addresses);
 	add_symbols(&named);
 	add_functions(&unnamed, named.spans.items, named.spans.count);
 

@@ -148,7 +148,9 @@ static void read_slots(struct stub_finder *f, const char *section_name)
 static int compare_aliases(const struct symbols *symbols, const struct symbol *x,
 			   const struct symbol *y)
 {
-	const char *x_name = symbols_name(symbols, x), *y_name = symbols_name(symbols, y);
+	scoped(vec_free) byte_vec x_buffer = { 0 }, y_buffer = { 0 };
+	const char *x_name = symbols_name(symbols, x, &x_buffer);
+	const char *y_name = symbols_name(symbols, y, &y_buffer);
 
 	return COMPARE(strspn(x_name, "_"), strspn(y_name, "_")) ?: COMPARE(x->is_weak, y->is_weak) ?:
 	       COMPARE(x->rank, y->rank) ?: strncmp(x_name, y_name, MAX_STUB_NAME_BYTES);
@@ -182,11 +184,12 @@ static void read_ifunc_name(const struct stub_finder *f, const struct stub *stub
 			    const struct slot *slot, byte_vec *name)
 {
 	const struct ifunc *ifunc = map_find(&f->ifuncs, &slot->resolver_vaddr);
+	scoped(vec_free) byte_vec buffer = { 0 };
 	const char *text;
 
 	if (!ifunc->symbol.size)
 		ifunc = map_find(&f->ifuncs, &stub->vaddr);
-	text = ifunc->symbol.size ? symbols_name(f->symbols, &ifunc->symbol) : "";
+	text = ifunc->symbol.size ? symbols_name(f->symbols, &ifunc->symbol, &buffer) : "";
 	/* Without a version, as in memcpy@GLIBC_2.2.5, or the ending of mold's memcpy$pltgot */
 	vec_append(name, text, MIN(strcspn(text, "@$"), MAX_STUB_NAME_BYTES));
 }

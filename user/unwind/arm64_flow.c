@@ -204,10 +204,8 @@ static void find_starts(struct flow *f, const struct symbols *symbols)
 {
 	uint32_t position;
 
-	/* The cold part of a function is entered with its frame already there. */
 	vec_for_each(symbol, &symbols->list)
-		if (symbol->is_function && find_position(f, symbol->vaddr, &position) &&
-		    !strstr(symbols_name(symbols, symbol), ".cold"))
+		if (find_position(f, symbol->vaddr, &position) && symbols_is_start(symbols, symbol))
 			note_start(f, symbol->vaddr);
 	note_start(f, elf_dynamic(f->map->elf, DT_INIT));
 	note_start(f, elf_dynamic(f->map->elf, DT_FINI));

@@ -8,13 +8,27 @@
 
 /* Each FDE runs its CIE's instructions again, so a long one would multiply the work. */
 #define MAX_CIE_BYTES 256
+#define MAX_LENGTH_BYTES 12
+#define MAX_KNOWN_CIES 1024
+#define WINDOW_BYTES (256 << 10)
+
+/* A CIE that lies before the window, as it was read again. */
+struct known_cie {
+	uint64_t position;
+	size_t size;
+	uint8_t bytes[MAX_LENGTH_BYTES + MAX_CIE_BYTES];
+};
 
 struct frame_section {
-	struct cursor bytes;
+	struct cursor bytes; /* all of it, or a window that moves through it */
+	uint64_t bytes_at;   /* the position of those in the section */
 	uint64_t vaddr;
+	uint64_t file_off; /* only with a window */
+	struct map cies;
 	unsigned int word_size;
 	bool is_debug;
 	bool ends_anywhere; /* found without its size, so other data may follow */
+	bool is_damaged;
 };
 
 struct entry {
@@ -23,12 +37,11 @@ struct entry {
 	uint64_t cie_position;
 };
 
-/* `c` lies within the section. */
+/* `c` lies within section->bytes, unless the encoding has only a format. */
 static uint64_t read_pointer(const struct frame_section *section, struct cursor *c,
 			     uint8_t encoding)
 {
-	uint64_t value,
-		place = c->data ? section->vaddr + (c->data - section->bytes.data) + c->at : 0;
+	uint64_t value, at = c->at;
 	uint8_t format = encoding & 0x0f;
 
 	if (format == DW_EH_PE_absptr)
@@ -42,8 +55,8 @@ static uint64_t read_pointer(const struct frame_section *section, struct cursor 
 	else
 		value = (cursor_fail(c), 0);
 
-	if ((encoding & 0x70) == DW_EH_PE_pcrel)
-		value += place;
+	if ((encoding & 0x70) == DW_EH_PE_pcrel && c->data)
+		value += section->vaddr + section->bytes_at + (c->data - section->bytes.data) + at;
 	else if (encoding & 0x70)
 		cursor_fail(c);
 	return section->word_size == 4 ? (uint32_t)value : value;
@@ -59,7 +72,7 @@ static bool read_entry(const struct frame_section *section, struct cursor *c, st
 		length = cursor_u64(c);
 		id_size = section->is_debug ? 8 : 4;
 	}
-	id_position = c->at;
+	id_position = section->bytes_at + c->at;
 	entry->body = cursor_slice(c, length);
 	id = cursor_uint(&entry->body, id_size);
 	entry->is_cie = section->is_debug ? id == UINT64_MAX >> (64 - 8 * id_size) : id == 0;
@@ -94,10 +107,29 @@ static bool read_augmentation(const struct frame_section *section, const char *l
 	return !cursor_failed(&data);
 }
 
-static bool read_cie(const struct frame_section *section, uint64_t position,
+/* Valid until the next call. */
+static struct cursor find_cie(struct frame_section *section, struct elf_file *elf,
+			      uint64_t position)
+{
+	scoped(vec_free) byte_vec bytes = { 0 };
+	uint64_t file_off = section->file_off + position;
+	struct known_cie *cie;
+
+	if (position >= section->bytes_at)
+		return cursor_at(&section->bytes, position - section->bytes_at);
+	if (section->cies.count == MAX_KNOWN_CIES)
+		map_free(&section->cies);
+	cie = map_insert(&section->cies, &position, NULL);
+	if (!cie->size &&
+	    !elf_read(elf, file_off, MIN(sizeof(cie->bytes), elf->size - file_off), &bytes))
+		memcpy(cie->bytes, bytes.items, cie->size = bytes.count);
+	return cursor_new(cie->bytes, cie->size);
+}
+
+static bool read_cie(const struct frame_section *section, struct cursor at,
 		     struct cfi_common *common)
 {
-	struct cursor at = cursor_at(&section->bytes, position), *body;
+	struct cursor *body;
 	const char *augmentation;
 	struct entry entry;
 	uint8_t version;
@@ -155,30 +187,58 @@ static bool add_fde(const struct frame_section *section, const struct cfi_common
 	return true;
 }
 
-/* False if any entry is malformed. Those that are not are still added. */
-static bool add_entries(const struct frame_section *section, struct code_map *map)
+/* Adds those that are sound. Returns the size of the entries that lie whole in section->bytes. */
+static size_t add_entries(struct frame_section *section, struct code_map *map)
 {
 	struct cursor c = section->bytes;
 	uint64_t cie_position = UINT64_MAX;
-	bool all_sound = true, cie_is_sound = false;
+	bool cie_is_sound = false;
 	struct cfi_common common;
 	struct entry entry;
 
-	while (cursor_left(&c) && (all_sound || !section->ends_anywhere)) {
+	while (cursor_left(&c) && !(section->is_damaged && section->ends_anywhere)) {
+		size_t start = c.at;
+
 		/* A linker may leave a terminator between the entries of two objects. */
 		if (!read_entry(section, &c, &entry)) {
-			if (section->ends_anywhere)
-				break;
+			if (section->ends_anywhere || cursor_failed(&c))
+				return start;
 			continue;
 		}
 		if (entry.is_cie)
 			continue;
 		if (entry.cie_position != cie_position)
-			cie_is_sound = read_cie(section, entry.cie_position, &common);
+			cie_is_sound = read_cie(
+				section, find_cie(section, map->elf, entry.cie_position), &common);
 		cie_position = entry.cie_position;
-		all_sound &= cie_is_sound && add_fde(section, &common, entry.body, map);
+		section->is_damaged |= !cie_is_sound || !add_fde(section, &common, entry.body, map);
 	}
-	return section->ends_anywhere || (all_sound && !cursor_failed(&c));
+	return c.at;
+}
+
+/* A large library's takes as much memory as its rules. False if it is damaged. */
+static bool add_by_windows(struct code_map *map, const struct elf_section *header)
+{
+	struct frame_section section = { .vaddr = header->vaddr,
+					 .file_off = header->file_off,
+					 .cies = MAP_OF(struct known_cie, position),
+					 .word_size = map->elf->word_size };
+	scoped(vec_free) byte_vec bytes = { 0 };
+	uint64_t size = WINDOW_BYTES, left;
+
+	while ((left = header->size - section.bytes_at) &&
+	       !elf_read(map->elf, header->file_off + section.bytes_at, MIN(size, left), &bytes)) {
+		size_t used;
+
+		section.bytes = cursor_over(&bytes);
+		used = add_entries(&section, map);
+		if (!used && size >= left)
+			break;
+		section.bytes_at += used;
+		size = used ? WINDOW_BYTES : size * 2;
+	}
+	map_free(&section.cies);
+	return !left && !section.is_damaged;
 }
 
 static uint64_t find_by_header(struct elf_file *elf)
@@ -219,27 +279,32 @@ static uint64_t find_by_first_cie(struct elf_file *elf)
 	return 0;
 }
 
-void eh_frame_add(struct code_map *map)
+static void add_without_header(struct code_map *map)
 {
 	struct elf_file *elf = map->elf;
-	const struct elf_section *header = elf_find_section(elf, ".eh_frame");
-	struct frame_section section = { .word_size = elf->word_size, .ends_anywhere = !header };
+	struct frame_section section = { .vaddr = find_by_header(elf),
+					 .word_size = elf->word_size,
+					 .ends_anywhere = true };
 	scoped(vec_free) byte_vec bytes = { 0 };
 
-	if (header) {
-		section.vaddr = header->vaddr;
-		elf_read(elf, header->file_off, header->size, &bytes);
-	} else {
-		section.vaddr = find_by_header(elf);
-		if (!section.vaddr && !elf->sections.count)
-			section.vaddr = find_by_first_cie(elf);
-		if (section.vaddr)
-			elf_read_vaddr(elf, section.vaddr, ELF_MAX_TABLE_BYTES, &bytes);
-	}
+	if (!section.vaddr && !elf->sections.count)
+		section.vaddr = find_by_first_cie(elf);
+	if (section.vaddr)
+		elf_read_vaddr(elf, section.vaddr, ELF_MAX_TABLE_BYTES, &bytes);
 	section.bytes = cursor_over(&bytes);
-	if (!add_entries(&section, map))
-		elf_note_damage(elf, "its .eh_frame is damaged");
-	vec_free(&bytes); /* before the sort takes as much */
+	add_entries(&section, map);
+}
+
+void eh_frame_add(struct code_map *map)
+{
+	const struct elf_section *header = elf_find_section(map->elf, ".eh_frame");
+
+	if (!header)
+		add_without_header(map);
+	else if (header->size > ELF_MAX_TABLE_BYTES)
+		elf_note_damage(map->elf, "one of its tables is over the limit of 256 MiB");
+	else if (!add_by_windows(map, header))
+		elf_note_damage(map->elf, "its .eh_frame is damaged");
 	code_map_settle(map);
 }
 
@@ -252,7 +317,7 @@ void debug_frame_add(struct code_map *map, struct elf_file *holder)
 	if (!header || section_read(holder, header, &bytes))
 		return;
 	section.bytes = cursor_over(&bytes);
-	if (!add_entries(&section, map))
+	if (add_entries(&section, map) < bytes.count || section.is_damaged)
 		elf_note_damage(holder, "its .debug_frame is damaged");
 	code_map_settle(map);
 }

@@ -32,7 +32,7 @@ void fiber_start_add(struct code_map *map, const struct symbols *symbols)
 		size_t ending;
 
 		if (!symbol->is_sized || symbol->size > MAX_FUNCTION_BYTES ||
-		    strcmp(symbols_name(symbols, symbol), "make_fcontext") != 0)
+		    !symbols_is_named(symbols, symbol, "make_fcontext"))
 			continue;
 		elf_read_vaddr(map->elf, symbol->vaddr, symbol->size, &code);
 		ending = find_ending(&code, map->elf->is_arm64);

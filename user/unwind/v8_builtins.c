@@ -9,6 +9,7 @@
 struct code_range v8_builtins_find(const struct code_map *map, const struct symbols *symbols)
 {
 	scoped(vec_free) code_range_vec gaps = code_map_gaps(map);
+	scoped(vec_free) byte_vec buffer = { 0 };
 	struct code_range largest = { 0, 0 };
 
 	vec_for_each(gap, &gaps)
@@ -17,7 +18,8 @@ struct code_range v8_builtins_find(const struct code_map *map, const struct symb
 	if (largest.end - largest.start > MAX_BUILTINS_BYTES)
 		largest.end = 0;
 	for (size_t i = 0; largest.end && map->elf->word_size == 8 && i < symbols->list.count; i++)
-		if (text_after(symbols_name(symbols, &symbols->list.items[i]), "_ZN2v87Isolate"))
+		if (text_after(symbols_name(symbols, &symbols->list.items[i], &buffer),
+			       "_ZN2v87Isolate"))
 			return largest;
 	return (struct code_range){ 0, 0 };
 }
@@ -41,7 +43,7 @@ void v8_builtins_add_framed(struct code_map *map, struct code_range builtins,
 	vec_for_each(symbol, &symbols->list) {
 		if (symbol->vaddr < builtins.start || symbol->vaddr >= builtins.end ||
 		    !symbol->is_sized ||
-		    strcmp(symbols_name(symbols, symbol), "Builtins_BaselineLeaveFrame") != 0)
+		    !symbols_is_named(symbols, symbol, "Builtins_BaselineLeaveFrame"))
 			continue;
 		if (code_map_begin_piece(map, symbol->vaddr, symbol->size, symbol->vaddr))
 			code_map_add_row(map, symbol->vaddr, &RULE_IN_FRAME);

@@ -118,12 +118,6 @@ static void queue_clones(struct flow *f)
 	}
 }
 
-static bool is_start(const struct symbol *symbol, const struct symbols *symbols)
-{
-	/* The cold part of a function is entered with its frame already there. */
-	return symbol->is_function && !strstr(symbols_name(symbols, symbol), ".cold");
-}
-
 static void queue_known_code(struct flow *f, const struct symbols *symbols)
 {
 	struct x86_start root = { .stack = X86_STACK_AT_ENTRY, .trust = X86_KNOWN };
@@ -139,7 +133,7 @@ static void queue_known_code(struct flow *f, const struct symbols *symbols)
 	queue_clones(f);
 	vec_for_each(symbol, &symbols->list) {
 		if (!code_gaps_to_position(&f->gaps, symbol->vaddr, &position) ||
-		    !is_start(symbol, symbols))
+		    !symbols_is_start(symbols, symbol))
 			continue;
 		x86_trace_queue_function(f->trace, symbol->vaddr);
 		if (symbol->is_sized)

@@ -16,7 +16,7 @@
 #include "workers/sandbox.h"
 #include "workers/worker.h"
 
-#define LARGE_BLOCK_BYTES (1 << 20)
+#define LARGE_BLOCK_BYTES (512 << 10)
 
 static int ask_for_file(const void *context, enum debug_root root, const char *path)
 {
@@ -40,6 +40,12 @@ static int send_blob(const struct findings *findings, enum load_reply_kind kind,
 	return worker_send_blob(WORKER_SOCKET_FD, &message, sizeof(message), fd);
 }
 
+/* What was built from a failed read is not what the file holds, and must not be kept. */
+static int read_error_of(const struct binary *binary)
+{
+	return binary->elf->read_error ?: binary->debug ? binary->debug->read_error : 0;
+}
+
 static int send_table(struct binary *binary, const struct findings *findings)
 {
 	scoped(vec_free) u32_vec table = binary_unwind_table(binary);
@@ -56,7 +62,8 @@ static int send_names(struct binary *binary, const struct findings *findings)
 	scoped(vec_free) byte_vec table = binary_name_table(binary);
 
 	symbols_free(&binary->symbols); /* before the blob takes as much again */
-	return send_blob(findings, LOADED_NAMES, blob_from(table.items, table.count));
+	return send_blob(findings, LOADED_NAMES,
+			 read_error_of(binary) ?: blob_from(table.items, table.count));
 }
 
 static void warn(struct findings *findings, const char *problem, const char *cost)
@@ -121,12 +128,6 @@ static void want_supplement(struct findings *findings, const struct elf_file *el
 	elf_id_text(&elf->missing_supplement, build_id, sizeof(build_id));
 	if (*build_id && !findings->wanted.kind)
 		want(findings, WANTED_SUPPLEMENT, build_id);
-}
-
-/* What was built from a failed read is not what the file holds, and must not be kept. */
-static int read_error_of(const struct binary *binary)
-{
-	return binary->elf->read_error ?: binary->debug ? binary->debug->read_error : 0;
 }
 
 static int send_parts(struct binary *binary, const struct load_request *request,
