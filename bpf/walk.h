@@ -36,8 +36,11 @@ __noinline int walk_search_table(__u32 slot, __u64 file_off)
 	view.chunk = map_at(&table_chunks, file->chunk);
 	view.first_word = file->first_word;
 	s->walk.rule = (struct unwind_rule){ .kind = UNWIND_NONE };
-	if (!view.chunk)
+	/* The table has moved during this sample. User space finishes the walk. */
+	if (!view.chunk) {
+		s->walk.rule.flags = UNWIND_UNDERIVED;
 		return 0;
+	}
 	row = unwind_table_find_row(&view, &file->header, file_off);
 	if (!row)
 		return 0;

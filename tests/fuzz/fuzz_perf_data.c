@@ -48,6 +48,11 @@ const struct code_file *recorded_files_load(struct recorded_files *files, uint64
 	return &loaded;
 }
 
+bool recorded_files_derive_rule(struct recorded_files *files, struct frame frame)
+{
+	return false;
+}
+
 int recorded_files_open(struct recorded_files *files, uint64_t code_id)
 {
 	return -ENOENT;

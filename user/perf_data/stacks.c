@@ -164,6 +164,9 @@ static struct unwind_rule rule_of(const struct stacks *stacks, struct frame fram
 {
 	const struct code_file *file = recorded_files_load(stacks->files->recorded, frame.code_id);
 
+	/* A caller seldom lacks a frame, and a chain has too many to derive the rules of each. */
+	if (stacks->user.depth == 1)
+		recorded_files_derive_rule(stacks->files->recorded, frame);
 	return file && file->table ? stored_table_find_rule(file->table, frame.offset)
 				   : (struct unwind_rule){ .kind = UNWIND_NONE };
 }
@@ -228,6 +231,11 @@ static enum stop follow_calls(struct stacks *stacks, uint64_t pc, struct cursor 
 	return STOP_TOO_DEEP;
 }
 
+static struct frame outermost_frame(const struct walked_stack *stack)
+{
+	return stack->depth > 1 ? stack->callers[stack->depth - 2] : stack->leaf;
+}
+
 static enum stop walk_copy(struct stacks *stacks, const struct recorded_sample *sample,
 			   const struct perf_event_attr *attr, enum machine machine)
 {
@@ -248,9 +256,12 @@ static enum stop walk_copy(struct stacks *stacks, const struct recorded_sample *
 	if (!space || !space->newer.count)
 		return copy.is_in_kernel ? STOP_KERNEL_ONLY : STOP_NO_MAPPINGS;
 	copy.high_address = vec_last(&space->newer)->end - 1;
-	stop = (machine == MACHINE_ARM64) == UNWIND_ARM64
-		       ? copy_walk(&copy, &stacks->user)
-		       : copy_walk_other_machine(&copy, &stacks->user);
+	do
+		stop = (machine == MACHINE_ARM64) == UNWIND_ARM64
+			       ? copy_walk(&copy, &stacks->user)
+			       : copy_walk_other_machine(&copy, &stacks->user);
+	while (stop == STOP_NO_RULE &&
+	       recorded_files_derive_rule(stacks->files->recorded, outermost_frame(&stacks->user)));
 	return stop == STOP_TABLE_PENDING ? STOP_NO_TABLE : stop; /* nothing more will come */
 }
 
