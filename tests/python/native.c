@@ -31,5 +31,11 @@ PyMODINIT_FUNC PyInit_native(void)
 	static PyModuleDef module = { PyModuleDef_HEAD_INIT, .m_name = "native",
 				      .m_methods = methods };
 
-	return PyModule_Create(&module);
+	PyObject *created = PyModule_Create(&module);
+
+#ifdef Py_GIL_DISABLED
+	if (created) /* or its import would turn the GIL on */
+		PyUnstable_Module_SetGIL(created, Py_MOD_GIL_NOT_USED);
+#endif
+	return created;
 }

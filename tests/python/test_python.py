@@ -278,8 +278,11 @@ def test_python_that_cannot_be_read_keeps_its_native_stack(
     assert profile.whole_share(python.program) >= 0.99
 
 
+# py-spy 0.4 reads neither 3.15, nor the free-threaded builds, nor our tail-calling ones.
 @full
-@each_version
+@pytest.mark.parametrize(
+    "python", ["system", "libpython", *(f"3.{minor}" for minor in range(9, 15))], indirect=True
+)
 def test_shares_agree_with_py_spy(capture, cgroup, sandbox, python, tmp_path):
     spy = interpreters.conda("py-spy", "py-spy") / "py-spy"
     process = begin(cgroup, *python.shop("serve"))
