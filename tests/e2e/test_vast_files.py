@@ -31,7 +31,8 @@ def test_vast_file_without_frame_pointers_is_whole(profile_of):
 
 
 @pytest.mark.full
-def test_recording_gets_the_rules_of_the_build_that_was_recorded(tmp_path):
+def test_recording_gets_the_rules_of_the_build_that_was_recorded(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     program = Path(shutil.copy(vast("-fomit-frame-pointer"), tmp_path / "vast"))
     options = *tools.CLOCK, *tools.DWARF, "--no-buildid-cache"
     data = tools.record(*options, "timeout", "0.3", program)

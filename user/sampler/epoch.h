@@ -25,6 +25,7 @@ struct sampler {
 		accounted[2];	      /* by parity: what is in this or an earlier accounting */
 	struct accounting accounting; /* so far, of the epochs since the last cut */
 	uint64_t nr_over_budget;
+	uint32_t reviewed_drain; /* when the budget was last looked at */
 	uint32_t next_squeeze_drain;
 	uint64_t started_ns; /* or last cut */
 	uint64_t idle_check_ns;
