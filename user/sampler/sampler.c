@@ -47,6 +47,7 @@ static bool review_budget(struct sampler *sampler)
 	struct code_files *files = sampler->loop.files;
 	struct sampler_use use;
 
+	sampler->reviewed_drain = sampler->backend->state->drain;
 	if (!limits->memory_bytes)
 		return false;
 	use = sampler_use(sampler);
@@ -95,8 +96,13 @@ uint64_t sampler_run(struct sampler *sampler)
 	uint32_t last_drain = state->drain;
 	uint64_t next_ns = drain_loop_run(&sampler->loop);
 
-	if (state->drain == last_drain)
+	if (state->drain == last_drain) {
+		/* The end of an interval drains too, and short ones may leave no drain to this
+		 * loop. */
+		if (sampler->reviewed_drain != last_drain)
+			review_budget(sampler);
 		return next_ns;
+	}
 	if (clock_now_ns() >= sampler->next_queue_look.until_ns)
 		look_at_run_queue(sampler);
 	if (review_budget(sampler) && state->drain >= sampler->next_squeeze_drain)
