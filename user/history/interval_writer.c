@@ -1,10 +1,10 @@
 #include "history/interval_writer.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <zlib.h>
 
 #include "base/text.h"
+#include "base/text_append.h"
 #include "format/deflater.h"
 #include "format/folded.h"
 #include "history/frame_files.h"
@@ -12,58 +12,44 @@
 #include "history/interval_reader.h"
 #include "history/interval_seconds.h"
 
-__attribute__((format(printf, 2, 3))) static void put(char_vec *index, const char *format, ...)
-{
-	va_list args, again;
-	int length;
-
-	va_start(args, format);
-	va_copy(again, args);
-	length = vsnprintf(NULL, 0, format, args);
-	vsnprintf(vec_extend(index, length + 1), length + 1, format, again);
-	index->count--;
-	va_end(again);
-	va_end(args);
-}
-
 static void put_text(char_vec *index, const char *raw)
 {
 	char text[4096];
 
 	text_clean(text, sizeof(text), raw);
-	put(index, "\t%s", text);
+	text_append(index, "\t%s", text);
 }
 
 static void put_reasons(char_vec *index, const reason_count_vec *counts)
 {
-	put(index, "\t");
+	text_append(index, "\t");
 	interval_print_reasons(counts, index);
 }
 
 static void put_facts(char_vec *index, const struct accounting *accounting,
 		      const struct interval_facts *facts)
 {
-	put(index, "host");
+	text_append(index, "host");
 	put_text(index, facts->host);
-	put(index, "\nstart_ms\t%" PRIu64 "\nduration_ms\t%" PRIu64 "\nsampled_ns\t%" PRIu64 "\n",
+	text_append(index, "\nstart_ms\t%" PRIu64 "\nduration_ms\t%" PRIu64 "\nsampled_ns\t%" PRIu64 "\n",
 	    facts->stamp.start_ms, facts->stamp.duration_ms, accounting->duration_ns);
-	put(index,
+	text_append(index,
 	    "sampler\t%s\nevent\t%s\nperiod\t%" PRIu64 "\nfrequency_hz\t%.12g\ninlines\t%d\n",
 	    accounting->sampler, accounting->type.name, accounting->type.period,
 	    accounting->type.frequency_hz, facts->has_inlines);
-	put(index,
+	text_append(index,
 	    "samples\t%" PRIu64 "\nwritten\t%" PRIu64 "\nkernel_only\t%" PRIu64 "\nsilent\t%" PRIu64
 	    "\nlost",
 	    accounting->samples, accounting->written, accounting->kernel_only, accounting->silent);
 	put_reasons(index, &accounting->lost);
-	put(index, "\nincomplete");
+	text_append(index, "\nincomplete");
 	put_reasons(index, &accounting->incomplete);
-	put(index, "\n");
+	text_append(index, "\n");
 	vec_for_each(cgroup, &accounting->throttled) {
-		put(index, "throttled");
+		text_append(index, "throttled");
 		put_text(index, cgroup->name);
 		put_text(index, cgroup->path);
-		put(index, "\t%.6g\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", cgroup->limit_cpus,
+		text_append(index, "\t%.6g\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", cgroup->limit_cpus,
 		    cgroup->periods, cgroup->throttled_periods, cgroup->throttled_ns);
 	}
 }
@@ -105,20 +91,20 @@ static void put_owner(char_vec *index, const struct accounting *accounting,
 {
 	const struct throttled_cgroup *limit = limit_of(accounting, throttled, owner);
 
-	put(index, "cgroup\t%zu\t%lu\t%" PRIu64 "\t%" PRIu64, size, crc32_z(0, member, size),
+	text_append(index, "cgroup\t%zu\t%lu\t%" PRIu64 "\t%" PRIu64, size, crc32_z(0, member, size),
 	    owner->written, owner->kernel_only);
 	put_reasons(index, &owner->incomplete);
-	put(index, "\t%" PRIu64 "\t%td", limit ? limit->throttled_ns : 0,
+	text_append(index, "\t%" PRIu64 "\t%td", limit ? limit->throttled_ns : 0,
 	    limit ? limit - accounting->throttled.items + 1 : 0);
 	for (size_t label = 0; label < NR_OWNER_LABELS; label++)
-		put(index, "\t%s", owner->labels[label]);
-	put(index, "\n");
+		text_append(index, "\t%s", owner->labels[label]);
+	text_append(index, "\n");
 }
 
 static void put_files(char_vec *index, const struct profile *profile)
 {
 	for (uint32_t mapping = 1; mapping <= profile->mappings.count; mapping++)
-		put(index, "file\t%s\t%s\n", profile_mapping_path(profile, mapping),
+		text_append(index, "file\t%s\t%s\n", profile_mapping_path(profile, mapping),
 		    profile_mapping_build_id(profile, mapping));
 }
 
@@ -144,9 +130,9 @@ static void put_frame_files(char_vec *index, const struct frame_files *files)
 {
 	if (!files->numbers.count)
 		return;
-	put(index, "frame_files\t");
+	text_append(index, "frame_files\t");
 	frame_files_print(files, index);
-	put(index, "\n");
+	text_append(index, "\n");
 }
 
 static void compress_owners(const struct recording *recording, bool with_files,
@@ -222,12 +208,12 @@ byte_vec interval_encode(const struct recording *recording, const struct interva
 		put_files(&index, recording->profile);
 	compress_owners(recording, facts->has_files, &seconds, &members, &index);
 	if (seconds.step)
-		put(&index, "seconds\t%u\t%zu\t%lu\n", seconds.step, seconds.bytes.count,
+		text_append(&index, "seconds\t%u\t%zu\t%lu\n", seconds.step, seconds.bytes.count,
 		    crc32_z(0, seconds.bytes.items, seconds.bytes.count));
 	pack_index(&index, &packed);
 	vec_append(&packed, seconds.bytes.items, seconds.bytes.count);
 
-	put(&payload, INTERVAL_MAGIC "%d %zu %zu\n", INTERVAL_FORMAT_VERSION, packed.count,
+	text_append(&payload, INTERVAL_MAGIC "%d %zu %zu\n", INTERVAL_FORMAT_VERSION, packed.count,
 	    index.count);
 	vec_append(&payload, packed.items, packed.count);
 	put_carriers(&file, &payload);

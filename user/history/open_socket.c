@@ -178,17 +178,9 @@ static void accept_clients(struct open_socket *self)
 	}
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return clock_ns_of(time);
-}
-
 static void make_reply(struct open_socket *self, const struct store_status *status)
 {
-	uint64_t cpu_ns = thread_cpu_ns();
+	uint64_t cpu_ns = clock_thread_cpu_ns();
 	scoped(vec_free) byte_vec file = self->settings.encode(self->settings.context);
 	struct open_reply head = { .size = file.count,
 				   .number = status->last_number + 1,
@@ -199,7 +191,7 @@ static void make_reply(struct open_socket *self, const struct store_status *stat
 	vec_append(&self->reply, file.items, file.count);
 	vec_for_each(client, &self->clients)
 		watch(self, client->fd, EPOLLOUT);
-	cpu_ns = thread_cpu_ns() - cpu_ns;
+	cpu_ns = clock_thread_cpu_ns() - cpu_ns;
 	self->deadline_ns = clock_now_ns() + MAX_STALL_NS;
 	self->rested_ns = clock_now_ns() + MAX(REST_FACTOR * cpu_ns, MIN_REST_NS);
 }
