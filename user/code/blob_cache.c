@@ -49,7 +49,7 @@ struct cached_blob *blob_cache_add(struct blob_cache *cache, int fd)
 	*added = (struct cached_blob){ fd, blob_size(fd), ++cache->last_serial };
 	found = tsearch(added, &cache->tree, compare_blobs);
 	if (!found)
-		exit(EXIT_NO_MEMORY);
+		mem_exhausted();
 	if (*found == added) {
 		cache->count++;
 		cache->bytes += added->size;

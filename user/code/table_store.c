@@ -165,7 +165,7 @@ static int add_copy(struct table_store *store, struct cursor bytes, struct store
 	memcpy(&table->header, bytes.data, sizeof(table->header));
 	vec_insert(&chunk->tables, index, table);
 	if (!tsearch(table, &store->by_content, compare_tables))
-		exit(EXIT_NO_MEMORY);
+		mem_exhausted();
 	chunk->used_bytes += ROUND_UP(bytes.size, TABLE_ALIGN);
 	store->used_bytes += bytes.size;
 	*ret = table;

@@ -31,16 +31,19 @@ static void put_facts(char_vec *index, const struct accounting *accounting,
 {
 	text_append(index, "host");
 	put_text(index, facts->host);
-	text_append(index, "\nstart_ms\t%" PRIu64 "\nduration_ms\t%" PRIu64 "\nsampled_ns\t%" PRIu64 "\n",
-	    facts->stamp.start_ms, facts->stamp.duration_ms, accounting->duration_ns);
 	text_append(index,
-	    "sampler\t%s\nevent\t%s\nperiod\t%" PRIu64 "\nfrequency_hz\t%.12g\ninlines\t%d\n",
-	    accounting->sampler, accounting->type.name, accounting->type.period,
-	    accounting->type.frequency_hz, facts->has_inlines);
+		    "\nstart_ms\t%" PRIu64 "\nduration_ms\t%" PRIu64 "\nsampled_ns\t%" PRIu64 "\n",
+		    facts->stamp.start_ms, facts->stamp.duration_ms, accounting->duration_ns);
 	text_append(index,
-	    "samples\t%" PRIu64 "\nwritten\t%" PRIu64 "\nkernel_only\t%" PRIu64 "\nsilent\t%" PRIu64
-	    "\nlost",
-	    accounting->samples, accounting->written, accounting->kernel_only, accounting->silent);
+		    "sampler\t%s\nevent\t%s\nperiod\t%" PRIu64
+		    "\nfrequency_hz\t%.12g\ninlines\t%d\n",
+		    accounting->sampler, accounting->type.name, accounting->type.period,
+		    accounting->type.frequency_hz, facts->has_inlines);
+	text_append(index,
+		    "samples\t%" PRIu64 "\nwritten\t%" PRIu64 "\nkernel_only\t%" PRIu64
+		    "\nsilent\t%" PRIu64 "\nlost",
+		    accounting->samples, accounting->written, accounting->kernel_only,
+		    accounting->silent);
 	put_reasons(index, &accounting->lost);
 	text_append(index, "\nincomplete");
 	put_reasons(index, &accounting->incomplete);
@@ -49,8 +52,9 @@ static void put_facts(char_vec *index, const struct accounting *accounting,
 		text_append(index, "throttled");
 		put_text(index, cgroup->name);
 		put_text(index, cgroup->path);
-		text_append(index, "\t%.6g\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n", cgroup->limit_cpus,
-		    cgroup->periods, cgroup->throttled_periods, cgroup->throttled_ns);
+		text_append(index, "\t%.6g\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\n",
+			    cgroup->limit_cpus, cgroup->periods, cgroup->throttled_periods,
+			    cgroup->throttled_ns);
 	}
 }
 
@@ -91,11 +95,11 @@ static void put_owner(char_vec *index, const struct accounting *accounting,
 {
 	const struct throttled_cgroup *limit = limit_of(accounting, throttled, owner);
 
-	text_append(index, "cgroup\t%zu\t%lu\t%" PRIu64 "\t%" PRIu64, size, crc32_z(0, member, size),
-	    owner->written, owner->kernel_only);
+	text_append(index, "cgroup\t%zu\t%lu\t%" PRIu64 "\t%" PRIu64, size,
+		    crc32_z(0, member, size), owner->written, owner->kernel_only);
 	put_reasons(index, &owner->incomplete);
 	text_append(index, "\t%" PRIu64 "\t%td", limit ? limit->throttled_ns : 0,
-	    limit ? limit - accounting->throttled.items + 1 : 0);
+		    limit ? limit - accounting->throttled.items + 1 : 0);
 	for (size_t label = 0; label < NR_OWNER_LABELS; label++)
 		text_append(index, "\t%s", owner->labels[label]);
 	text_append(index, "\n");
@@ -105,7 +109,7 @@ static void put_files(char_vec *index, const struct profile *profile)
 {
 	for (uint32_t mapping = 1; mapping <= profile->mappings.count; mapping++)
 		text_append(index, "file\t%s\t%s\n", profile_mapping_path(profile, mapping),
-		    profile_mapping_build_id(profile, mapping));
+			    profile_mapping_build_id(profile, mapping));
 }
 
 /* What is noted of each line of the cgroup at hand, as it is written. */
@@ -209,12 +213,12 @@ byte_vec interval_encode(const struct recording *recording, const struct interva
 	compress_owners(recording, facts->has_files, &seconds, &members, &index);
 	if (seconds.step)
 		text_append(&index, "seconds\t%u\t%zu\t%lu\n", seconds.step, seconds.bytes.count,
-		    crc32_z(0, seconds.bytes.items, seconds.bytes.count));
+			    crc32_z(0, seconds.bytes.items, seconds.bytes.count));
 	pack_index(&index, &packed);
 	vec_append(&packed, seconds.bytes.items, seconds.bytes.count);
 
 	text_append(&payload, INTERVAL_MAGIC "%d %zu %zu\n", INTERVAL_FORMAT_VERSION, packed.count,
-	    index.count);
+		    index.count);
 	vec_append(&payload, packed.items, packed.count);
 	put_carriers(&file, &payload);
 	vec_append(&file, members.items, members.count);
