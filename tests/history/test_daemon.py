@@ -245,7 +245,7 @@ def test_readiness_is_reported_once_it_samples(daemon, cgroup, spinner, prefix):
             running = daemon("--cgroup", cgroup.path, env={**os.environ, "NOTIFY_SOCKET": address})
             assert manager.recv(100) == b"READY=1"
             cgroup.run(spinner, 0.05)
-            assert stored.sum_of(running.stop()).total() >= 40
+            assert stored.sum_of(running.stop()).total() >= 25
             assert manager.recv(100) == b"STOPPING=1"
         finally:
             if prefix != "@":

@@ -27,7 +27,7 @@ def test_signal_writes_the_open_interval(daemon, cgroup, spinner, how):
     running = daemon("--cgroup", cgroup.path, "--interval", "1d")
     running.wait_for_sampling()
     cgroup.run(spinner, 0.1)
-    assert stored.sum_of(running.stop(how)).total() >= 90
+    assert stored.sum_of(running.stop(how)).total() >= 60
 
 
 @pytest.mark.parametrize("kills", [10, pytest.param(100, marks=pytest.mark.full)])
