@@ -50,11 +50,15 @@ def test_names_on_pages_that_the_kernel_has_taken_are_brought_back(capture, cgro
     process = shop.begin(cgroup, jdk / "java", *shop.arguments(f"-XX:SharedArchiveFile={archive}"))
     cgroup.wait_for_cpu(0.5)
     assert drop_pages(process.pid, "classes.jsa") > 0
-    running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=999)
-    profile = running.stop_after(cgroup, 1.5).where(shop.is_of_java)
+    # The pages are cached again, though not mapped, so that the disk's speed does not matter.
+    subprocess.run(["cat", archive], stdout=subprocess.DEVNULL, check=True)
+    # How many samples pass until they are back depends on the load, so a second capture judges.
+    for seconds in 1.2, 0.25:
+        running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=1999)
+        profile = running.stop_after(cgroup, seconds).where(shop.is_of_java)
+        shop.assert_possible(profile)
 
-    shop.assert_possible(profile)
-    assert profile.share(shop.is_whole) >= 0.9, str(profile)
+    assert profile.share(shop.is_whole) >= 0.95, str(profile)
 
 
 @each_version
