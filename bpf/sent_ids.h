@@ -14,6 +14,7 @@ DEFINE_MAP(sent_ids, BPF_MAP_TYPE_ARRAY, __u32, __u64[SENT_IDS_PER_BUCKET], 1,
 
 static __always_inline __u64 *sent_ids_bucket(__u64 id)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the agent sets config before loading */
 	return map_at(&sent_ids, (__u32)id / 2 % config.nr_sent_buckets); /* a stack's ID is odd */
 }
 
