@@ -163,7 +163,7 @@ struct dotnet_bounds {
 #define DOTNET_SHAPE_IS_GUESS (1ULL << 50) /* of the caller's sp */
 
 /* All that a walk needs of an address in a compiled method. It is cached as these words. */
-struct dotnet_place {
+struct dotnet_site {
 	__u64 shape; /* see dotnet_shape() and dotnet_arm64_shape() */
 	__u64 position;
 	__u64 image; /* an address in the assembly's file; 0 if there is no assembly */
@@ -178,7 +178,7 @@ struct dotnet_walk {
 	__u64 handler_return; /* the pc to which the last exception handler returned */
 
 	/* Of the current frame: */
-	struct dotnet_place place;
+	struct dotnet_site site;
 	__u64 start, header, method;
 	__u64 is_in_method; /* and so in no stub, whose caller would be guessed */
 	union {

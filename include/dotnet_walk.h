@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "dotnet_place.h"
+#include "dotnet_site.h"
 #include "walk_step.h"
 
 /* The keys under which a process's runtime is remembered. */
@@ -103,11 +103,11 @@ WALK_FUNCTION int dotnet_add_named(__u64 name)
 	return STOP_NOT_YET;
 }
 
-/* Records the frame of clr->place. */
+/* Records the frame of clr->site. */
 WALK_FUNCTION int dotnet_add_method(void)
 {
 	DOTNET_BEGIN(STOP_BAD_FRAME);
-	struct frame frame = { 0, clr->place.position };
+	struct frame frame = { 0, clr->site.position };
 	struct frame callee = walk_native_frame(w, w->depth - 1);
 
 	/* A method calls its `finally` block like a function, and the two make one frame. */
@@ -116,16 +116,16 @@ WALK_FUNCTION int dotnet_add_method(void)
 		return STOP_NOT_YET;
 	if (!frame.offset)
 		return dotnet_add_named(walk_read_word(clr->method + clr->layout.dynamic_name));
-	if (w->depth && callee.offset & DOTNET_IS_POSITION && clr->place.image == clr->last_image) {
+	if (w->depth && callee.offset & DOTNET_IS_POSITION && clr->site.image == clr->last_image) {
 		frame.code_id = callee.code_id;
 		frame.offset |= dotnet_age_of(callee.offset) << DOTNET_AGE_SHIFT;
-	} else if (clr->place.image) {
-		struct mapped_file file = walk_find_file(clr->place.image);
+	} else if (clr->site.image) {
+		struct mapped_file file = walk_find_file(clr->site.image);
 
 		frame.code_id = file.code_id;
 		frame.offset |= dotnet_process_age(file.changed_after_ms);
 	}
-	clr->last_image = clr->place.image;
+	clr->last_image = clr->site.image;
 	if (!frame.code_id) /* it may have a name in a perf map */
 		frame = (struct frame){ clr->process, unwind_lookup_pc(&w->unwind) };
 	walk_add_frame(w, frame);
@@ -151,9 +151,9 @@ UNWIND_INLINE int dotnet_take_method(__u64 process)
 {
 	DOTNET_BEGIN(STOP_NO_RULE);
 
-	if (!dotnet_find_runtime(process) || !dotnet_find_place())
+	if (!dotnet_find_runtime(process) || !dotnet_find_site())
 		return STOP_NO_RULE;
-	return dotnet_add_method() ?: dotnet_leave(clr->place.shape);
+	return dotnet_add_method() ?: dotnet_leave(clr->site.shape);
 }
 
 /* Likewise for a stub. Call it last, for a frame that no runtime has taken for a method's. */

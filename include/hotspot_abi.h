@@ -72,7 +72,7 @@ struct hotspot_scope {
 	__u32 bytecode;
 };
 
-/* The two lists hold the scopes of the places after and before the pc, innermost first. */
+/* The two lists hold the scopes of the points after and before the pc, innermost first. */
 struct hotspot_scopes {
 	struct hotspot_scope lists[2][HOTSPOT_MAX_INLINED];
 	__u32 counts[2];

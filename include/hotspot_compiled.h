@@ -91,46 +91,46 @@ WALK_FUNCTION int hotspot_is_in_call_stub(void)
 	       hotspot_fresh_return(w) - jvm->blob < stubs - jvm->blob;
 }
 
-/* Adds the methods of a compiled frame. Returns enum hotspot_place, or a negated enum stop. */
+/* Adds the methods of a compiled frame. Returns enum hotspot_match, or a negated enum stop. */
 UNWIND_INLINE int hotspot_add_methods(struct walk *w, struct hotspot_walk *jvm, __u64 shape)
 {
 	__u64 pc = w->unwind.interrupted ? w->unwind.pc + 1 : hotspot_find_call(w, jvm);
 	__u64 call_key = hash_add(jvm->compilation, pc);
-	int place = HOTSPOT_PLACE_NONE, count = 0, stop;
+	int match = HOTSPOT_MATCH_NONE, count = 0, stop;
 
 	if (!w->unwind.interrupted && hotspot_recall_call(call_key))
-		return HOTSPOT_PLACE_EXACT;
+		return HOTSPOT_MATCH_EXACT;
 	if (!w->unwind.interrupted || shape == HOTSPOT_FRAME_WHOLE)
-		place = hotspot_find_place(pc);
-	if (place != HOTSPOT_PLACE_NONE)
-		count = hotspot_read_place();
+		match = hotspot_find_point(pc);
+	if (match != HOTSPOT_MATCH_NONE)
+		count = hotspot_read_point();
 	if (count < 0)
 		return count;
 	/* As in the JVM's own tables, building and removing the frame is the first line's. */
 	stop = count ? hotspot_add_scopes(count)
 		     : hotspot_add_compiled(0,
 					    shape == HOTSPOT_FRAME_WHOLE ? HOTSPOT_NO_BYTECODE : 0);
-	if (!stop && place == HOTSPOT_PLACE_EXACT && !w->unwind.interrupted)
+	if (!stop && match == HOTSPOT_MATCH_EXACT && !w->unwind.interrupted)
 		hotspot_remember_call(call_key, count);
-	return stop ? -stop : place;
+	return stop ? -stop : match;
 }
 
 UNWIND_INLINE int hotspot_step_compiled(struct walk *w, struct hotspot_walk *jvm)
 {
 	__u64 frame_bytes = hotspot_frame_bytes(jvm), shape = hotspot_find_shape(frame_bytes), end;
-	int place;
+	int match;
 
 	if (w->unwind.interrupted && hotspot_is_in_call_stub()) {
 		hotspot_begin_doubt(w);
 		return hotspot_leave_shape(HOTSPOT_FRAME_NONE);
 	}
 	hotspot_note_compilation(w, jvm);
-	place = hotspot_add_methods(w, jvm, shape);
-	if (place < 0)
-		return -place;
+	match = hotspot_add_methods(w, jvm, shape);
+	if (match < 0)
+		return -match;
 
 	end = w->unwind.regs[UNWIND_SP] + frame_bytes;
-	if (place == HOTSPOT_PLACE_EXACT && !w->unwind.interrupted &&
+	if (match == HOTSPOT_MATCH_EXACT && !w->unwind.interrupted &&
 	    !hotspot_leave_java(hotspot_word(end - 8), end, end - 16))
 		return STOP_NOT_YET;
 	hotspot_begin_doubt(w);

@@ -1,10 +1,10 @@
 /*
  * The methods of a compiled frame, which is the current blob's.
  *
- * The blob has a sorted table of places, and each leads to a list of scopes, from an inlined method
- * out to the one that was compiled. Every call of Java code or of the VM has a place. Other
+ * The blob has a sorted table of points, and each leads to a list of scopes, from an inlined method
+ * out to the one that was compiled. Every call of Java code or of the VM has a point. Other
  * instructions have none, unless DebugNonSafepoints is on, so they get only the scopes that the
- * places before and after them share. With a place on one side only, that is the outermost scope.
+ * points before and after them share. With a point on one side only, that is the outermost scope.
  */
 #pragma once
 
@@ -15,48 +15,49 @@
 #define HOTSPOT_AFTER 0
 #define HOTSPOT_BEFORE 1
 
-enum hotspot_place {
-	HOTSPOT_PLACE_NONE,
-	HOTSPOT_PLACE_NEAR,
-	HOTSPOT_PLACE_EXACT,
+/* How an instruction lies to the points. */
+enum hotspot_match {
+	HOTSPOT_MATCH_NONE,
+	HOTSPOT_MATCH_NEAR,
+	HOTSPOT_MATCH_EXACT,
 };
 
 /*
- * Halves a range of places, whose first index is in the high half and whose end is in the low. It
+ * Halves a range of points, whose first index is in the high half and whose end is in the low. It
  * has no branch, which the verifier would follow both ways at each turn of the search.
  */
-WALK_FUNCTION __u64 hotspot_halve(__u64 range, __u64 offsets, __u64 place_bytes, __s64 wanted)
+WALK_FUNCTION __u64 hotspot_halve(__u64 range, __u64 offsets, __u64 point_bytes, __s64 wanted)
 {
 	__u64 first = range >> 32, end = (__u32)range, middle = (first + end) / 2;
-	__u64 is_below = (hotspot_int(offsets + middle * place_bytes) - wanted) >> 63;
+	__u64 is_below = (hotspot_int(offsets + middle * point_bytes) - wanted) >> 63;
 
 	return (((middle + 1) << 32 | end) & is_below) | ((first << 32 | middle) & ~is_below);
 }
 
-/* Sets the scopes' offsets for the instruction that ends at `pc`. Returns enum hotspot_place. */
-WALK_FUNCTION int hotspot_find_place(__u64 pc)
+/* Sets the scopes' offsets for the instruction that ends at `pc`. Returns enum hotspot_match. */
+WALK_FUNCTION int hotspot_find_point(__u64 pc)
 {
-	HOTSPOT_BEGIN(HOTSPOT_PLACE_NONE);
+	HOTSPOT_BEGIN(HOTSPOT_MATCH_NONE);
 	__s64 wanted = (__s64)(pc - hotspot_part(jvm->blob, &at->code));
-	__u64 places = hotspot_part(jvm->blob, &at->pcs), count, range;
+	__u64 points = hotspot_part(jvm->blob, &at->pcs), count, range;
 	__u32 *offsets = jvm->scopes.offsets;
 
-	range = count = (__u32)(hotspot_part(jvm->blob, &at->pcs_end) - places) / at->pc_bytes;
+	range = count = (__u32)(hotspot_part(jvm->blob, &at->pcs_end) - points) / at->pc_bytes;
 	for (int i = 0; i < HOTSPOT_SEARCH_STEPS && range >> 32 < (__u32)range; i++)
-		range = hotspot_halve(range, places + at->pc_offset, at->pc_bytes, wanted);
-	/* The first and the last places are only bounds, and have no scope. */
+		range = hotspot_halve(range, points + at->pc_offset, at->pc_bytes, wanted);
+	/* The first and the last points are only bounds, and have no scope. */
 	if (range >> 32 != (__u32)range || !(__u32)range || (__u32)range >= count)
-		return HOTSPOT_PLACE_NONE;
-	places += range % (1ULL << 32) * at->pc_bytes;
-	offsets[HOTSPOT_AFTER] = offsets[HOTSPOT_BEFORE] = hotspot_int(places + at->pc_scope);
-	if (offsets[HOTSPOT_AFTER] && hotspot_int(places + at->pc_offset) == wanted)
-		return HOTSPOT_PLACE_EXACT;
+		return HOTSPOT_MATCH_NONE;
+	points += range % (1ULL << 32) * at->pc_bytes;
+	offsets[HOTSPOT_AFTER] = offsets[HOTSPOT_BEFORE] = hotspot_int(points + at->pc_scope);
+	if (offsets[HOTSPOT_AFTER] && hotspot_int(points + at->pc_offset) == wanted)
+		return HOTSPOT_MATCH_EXACT;
 	if (!offsets[HOTSPOT_AFTER])
-		offsets[HOTSPOT_AFTER] = hotspot_int(places - at->pc_bytes + at->pc_scope);
+		offsets[HOTSPOT_AFTER] = hotspot_int(points - at->pc_bytes + at->pc_scope);
 	else if (!jvm->file.exact_scopes_vaddr ||
 		 !hotspot_read(jvm->load_bias + jvm->file.exact_scopes_vaddr, 1))
-		offsets[HOTSPOT_BEFORE] = hotspot_int(places - at->pc_bytes + at->pc_scope);
-	return HOTSPOT_PLACE_NEAR;
+		offsets[HOTSPOT_BEFORE] = hotspot_int(points - at->pc_bytes + at->pc_scope);
+	return HOTSPOT_MATCH_NEAR;
 }
 
 WALK_FUNCTION __u32 hotspot_next_number(void)
@@ -130,8 +131,8 @@ WALK_FUNCTION __u32 hotspot_count_shared(void)
 	return HOTSPOT_MAX_INLINED;
 }
 
-/* Reads the scopes of the place that was found. Returns how many hold, or a negated enum stop. */
-WALK_FUNCTION int hotspot_read_place(void)
+/* Reads the scopes of the point that was found. Returns how many hold, or a negated enum stop. */
+WALK_FUNCTION int hotspot_read_point(void)
 {
 	HOTSPOT_BEGIN(-STOP_BAD_FRAME);
 	struct hotspot_scopes *scopes = &jvm->scopes;

@@ -72,7 +72,7 @@ struct perl_layout {
 
 struct perl_file {
 	struct perl_layout layout;
-	struct thread_local_place interpreter; /* if it is threaded */
+	struct thread_local_route interpreter; /* if it is threaded */
 	__u64 statement_vaddr, stack_vaddr;    /* if not */
 	/* The functions that run a loop of their own for a sub or an eval, in the file. */
 	struct {

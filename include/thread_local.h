@@ -21,25 +21,25 @@ WALK_FUNCTION __u64 thread_local_find_block(__u64 thread_pointer, __u64 module, 
 }
 
 /* The variable's address, or 0. `load_bias` is that of its file. */
-UNWIND_INLINE __u64 thread_local_address(const struct thread_local_place *place, __u64 load_bias)
+UNWIND_INLINE __u64 thread_local_address(const struct thread_local_route *route, __u64 load_bias)
 {
-	__u64 base = walk_thread_pointer(), slot = load_bias + place->slot_vaddr, distance = 0;
+	__u64 base = walk_thread_pointer(), slot = load_bias + route->slot_vaddr, distance = 0;
 
-	if (!base || place->model == THREAD_LOCAL_NONE)
+	if (!base || route->model == THREAD_LOCAL_NONE)
 		return 0;
-	if (place->model == THREAD_LOCAL_DISTANCE) {
+	if (route->model == THREAD_LOCAL_DISTANCE) {
 		distance = walk_read_word(slot);
-	} else if (place->model == THREAD_LOCAL_MODULE) {
-		base = thread_local_find_block(base, walk_read_word(slot), place->is_musl);
-	} else if (place->model == THREAD_LOCAL_DESCRIPTOR) {
+	} else if (route->model == THREAD_LOCAL_MODULE) {
+		base = thread_local_find_block(base, walk_read_word(slot), route->is_musl);
+	} else if (route->model == THREAD_LOCAL_DESCRIPTOR) {
 		distance = walk_read_word(slot + 8);
 		if (distance + THREAD_LOCAL_MAX_DISTANCE >= 2 * THREAD_LOCAL_MAX_DISTANCE) {
 			base = thread_local_find_block(base, walk_read_word(distance),
-						       place->is_musl);
+						       route->is_musl);
 			distance = walk_read_word(distance + 8);
 		}
 	}
-	return base ? base + distance + place->offset : 0;
+	return base ? base + distance + route->offset : 0;
 }
 
 /*

@@ -16,17 +16,17 @@ enum thread_local_model {
 				  */
 };
 
-struct thread_local_place {
+struct thread_local_route {
 	__u64 slot_vaddr;
 	__s32 offset; /* of the variable, from where the slot leads */
 	__u16 model;
 	__u16 is_musl; /* whose table of blocks is not like glibc's */
 };
-_Static_assert(sizeof(struct thread_local_place) == 16, "no padding");
+_Static_assert(sizeof(struct thread_local_route) == 16, "no padding");
 
 /* All the variables of a file. One that has no symbol is sought among them by its value. */
 #define THREAD_LOCAL_MAX_WORDS 512
 struct thread_local_block {
-	struct thread_local_place first;
+	struct thread_local_route first;
 	__u64 nr_words;
 };

@@ -61,7 +61,8 @@ WALK_FUNCTION int v8_find_function(__u64 function, __u64 context)
 }
 
 /* Whether the bytecodes can be read, and if lines are wanted, sets the position at `offset`. */
-UNWIND_INLINE bool v8_place_in_bytecodes(struct interpreter_walk *iw, __u64 bytecodes, __s64 offset)
+UNWIND_INLINE bool v8_locate_in_bytecodes(struct interpreter_walk *iw, __u64 bytecodes,
+					  __s64 offset)
 {
 	struct v8_state *v8 = &iw->v8;
 	__u64 table, key;
@@ -78,18 +79,18 @@ UNWIND_INLINE bool v8_place_in_bytecodes(struct interpreter_walk *iw, __u64 byte
 	return true;
 }
 
-UNWIND_INLINE bool v8_place_interpreted(struct interpreter_walk *iw, const struct v8_frame *frame)
+UNWIND_INLINE bool v8_locate_interpreted(struct interpreter_walk *iw, const struct v8_frame *frame)
 {
 	__s64 offset = V8_SMI(frame->bytecode_offset);
 
 	return !(__u32)frame->bytecode_offset &&
-	       v8_place_in_bytecodes(iw, frame->bytecodes,
-				     offset + V8_OBJECT_TAG -
-					     iw->file.v8.layout.bytecodes_header_bytes);
+	       v8_locate_in_bytecodes(iw, frame->bytecodes,
+				      offset + V8_OBJECT_TAG -
+					      iw->file.v8.layout.bytecodes_header_bytes);
 }
 
 /* Sets the position of pc in v8->compiled. Returns enum v8_finding. */
-UNWIND_INLINE int v8_place_compiled(struct interpreter_walk *iw, __u64 pc, bool is_leaf)
+UNWIND_INLINE int v8_locate_compiled(struct interpreter_walk *iw, __u64 pc, bool is_leaf)
 {
 	struct v8_state *v8 = &iw->v8;
 	const struct v8_compiled *code = &v8->compiled;
@@ -103,7 +104,7 @@ UNWIND_INLINE int v8_place_compiled(struct interpreter_walk *iw, __u64 pc, bool 
 				      : 0;
 
 		if (found)
-			v8_place_in_bytecodes(iw, code->data, (__s64)(__u32)found - 1);
+			v8_locate_in_bytecodes(iw, code->data, (__s64)(__u32)found - 1);
 		return V8_FUNCTION;
 	}
 	if (!is_leaf)
@@ -246,10 +247,10 @@ UNWIND_INLINE int v8_begin_frame(const struct walk *w, struct interpreter_walk *
 		has_code = is_leaf ? v8_find_leaf_code(w, v8, native.offset, frame.bytecodes)
 				   : v8_find_caller_code(w, v8, native.offset, frame.bytecodes);
 	if (has_code)
-		return v8_place_compiled(iw, native.offset, is_leaf);
+		return v8_locate_compiled(iw, native.offset, is_leaf);
 	if (!v8->shared) /* only a leaf in generated code comes here without one */
 		return v8->compiled.is_regexp ? v8_find_regexp() : V8_NO_FUNCTION;
-	if (v8_place_interpreted(iw, &frame) || !iw->nr_marks)
+	if (v8_locate_interpreted(iw, &frame) || !iw->nr_marks)
 		return V8_FUNCTION;
 	/* What is left is a builtin that JavaScript can call, or optimised code that was not found.
 	 */

@@ -1,6 +1,6 @@
 /*
- * All that a walker may ask of the place where it runs. Code that uses nothing else compiles both
- * for BPF (bpf/platform.h defines these) and for the host (user/runtime/stack_walk.c does).
+ * All that a walker may ask of its platform. Code that uses nothing else compiles both for BPF
+ * (bpf/platform.h defines these) and for the host (user/runtime/stack_walk.c does).
  *
  * The verifier shapes such code in three ways:
  *

@@ -83,7 +83,7 @@ static int add_function(void *source, const struct code_record *record, size_t s
 static struct interpreter make_runtime(uint8_t mode)
 {
 	static const unsigned int rubies[] = { 301, 302, 303, 304, 400 };
-	const struct thread_local_place variable = { .model = THREAD_LOCAL_FIXED };
+	const struct thread_local_route variable = { .model = THREAD_LOCAL_FIXED };
 	struct interpreter runtime = { .segments = { { { 0, NR_PLACES } } },
 				       .loop = { { IN_LOOP, 1 }, { RUBY_JIT_OFFSET, 1 } } };
 

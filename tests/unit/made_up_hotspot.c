@@ -329,15 +329,15 @@ void jvm_call_interpreted(struct made_up_jvm *jvm, char name)
 		8);
 }
 
-static void put_place(struct made_up_jvm *jvm, uint64_t place, int32_t offset, uint32_t scope)
+static void put_point(struct made_up_jvm *jvm, uint64_t point, int32_t offset, uint32_t scope)
 {
-	jvm_put(jvm, place + AT(pc_offset), offset, 4);
-	jvm_put(jvm, place + AT(pc_scope), scope, 4);
+	jvm_put(jvm, point + AT(pc_offset), offset, 4);
+	jvm_put(jvm, point + AT(pc_scope), scope, 4);
 }
 
 void jvm_call_compiled(struct made_up_jvm *jvm, const char *names)
 {
-	uint64_t code = new_blob(jvm, "nmethod"), blob = jvm->blob, places = blob + 128;
+	uint64_t code = new_blob(jvm, "nmethod"), blob = jvm->blob, points = blob + 128;
 	uint64_t scopes = allocate(jvm, 512), next = scopes + 190, metadata = blob + 512;
 	uint32_t scope = 0, outer = 0;
 
@@ -347,12 +347,12 @@ void jvm_call_compiled(struct made_up_jvm *jvm, const char *names)
 		scope = next - scopes;
 		next = put_number(jvm, put_number(jvm, put_number(jvm, next, outer), i + 1), 1 + 2);
 	}
-	put_place(jvm, places, -1, 0);
-	put_place(jvm, places + 16, JVM_AT_FIRST_CALL, scope);
-	put_place(jvm, places + 32, JVM_AT_SECOND_CALL, outer ?: scope);
-	put_place(jvm, places + 48, INT32_MAX, 0);
-	jvm_put(jvm, blob + AT(pcs.offset), places - blob, 4);
-	jvm_put(jvm, blob + AT(pcs_end.offset), places + 64 - blob, 4);
+	put_point(jvm, points, -1, 0);
+	put_point(jvm, points + 16, JVM_AT_FIRST_CALL, scope);
+	put_point(jvm, points + 32, JVM_AT_SECOND_CALL, outer ?: scope);
+	put_point(jvm, points + 48, INT32_MAX, 0);
+	jvm_put(jvm, blob + AT(pcs.offset), points - blob, 4);
+	jvm_put(jvm, blob + AT(pcs_end.offset), points + 64 - blob, 4);
 	jvm_put(jvm, blob + AT(scopes.pointer), scopes, 8);
 	jvm_put(jvm, blob + AT(metadata.offset), metadata - blob, 4);
 	jvm_put(jvm, blob + AT(blob_method), jvm_get(jvm, metadata), 8);

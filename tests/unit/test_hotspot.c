@@ -60,7 +60,7 @@ TEST(hotspot_call_that_is_remembered_gives_the_same_frames)
 	}
 }
 
-TEST(hotspot_leaf_shows_what_the_places_around_it_share)
+TEST(hotspot_leaf_shows_what_the_points_around_it_share)
 {
 	JVM(17);
 
@@ -174,7 +174,7 @@ TEST(hotspot_frames_have_lines)
 	}
 }
 
-TEST(hotspot_leaf_has_a_line_before_and_after_all_places)
+TEST(hotspot_leaf_has_a_line_before_and_after_all_points)
 {
 	static const struct {
 		uint64_t at, height;

@@ -8,13 +8,13 @@
 
 static void check(const char *library, enum thread_local_model model, const char *environment)
 {
-	struct thread_local_place place;
+	struct thread_local_route route;
 
 	shell("nm fixture >labels");
-	place = thread_locals_find(fixture_load("fixture")->elf, "variable");
-	assert_int_equal(place.model, model);
+	route = thread_locals_find(fixture_load("fixture")->elf, "variable");
+	assert_int_equal(route.model, model);
 	shell("%s ./%s '%s' %llu %d %d %d", environment, *library ? "reader" : "fixture", library,
-	      place.slot_vaddr, place.offset, place.model, place.is_musl);
+	      route.slot_vaddr, route.offset, route.model, route.is_musl);
 }
 
 static void check_all_models(const char *compiler)

@@ -1,6 +1,6 @@
 /*
  * Tries include/thread_local.h on itself, in two threads. With -DHOLDER it has the variable, and
- * with -DREADER main(), which takes the holder's library or "", and the four fields of a place.
+ * with -DREADER main(), which takes the holder's library or "", and the four fields of a route.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -28,7 +28,7 @@ long *address_of_variable(void)
 
 #include "../../include/thread_local.h"
 
-static struct thread_local_place place;
+static struct thread_local_route route;
 static long *(*true_address)(void);
 
 static int unwind_read(const void *memory __attribute__((unused)), __u64 address, void *to,
@@ -48,7 +48,7 @@ static void *compare(void *load_bias)
 {
 	long *expected = true_address();
 
-	return thread_local_address(&place, (__u64)load_bias) == (__u64)expected ? NULL : expected;
+	return thread_local_address(&route, (__u64)load_bias) == (__u64)expected ? NULL : expected;
 }
 
 int main(int argc, char **argv)
@@ -59,7 +59,7 @@ int main(int argc, char **argv)
 
 	if (argc != 6)
 		return 2;
-	place = (struct thread_local_place){ strtol(argv[2], NULL, 0), strtol(argv[3], NULL, 0),
+	route = (struct thread_local_route){ strtol(argv[2], NULL, 0), strtol(argv[3], NULL, 0),
 					     strtol(argv[4], NULL, 0), strtol(argv[5], NULL, 0) };
 #ifdef HOLDER
 	true_address = address_of_variable;

@@ -59,13 +59,3 @@ static inline struct pe_range pe_take_range(struct cursor *c)
 
 	return (struct pe_range){ rva, cursor_u32(c) };
 }
-
-/* For unwind_read(), with offsets in the file as addresses. */
-static inline int pe_read_memory(const void *pe, uint64_t file_off, void *to, size_t size)
-{
-	const uint8_t *bytes = pe_read((struct pe_file *)pe, file_off, size).data;
-
-	if (bytes)
-		memcpy(to, bytes, size);
-	return !bytes;
-}

@@ -78,11 +78,11 @@ static int64_t offset_of_symbol(struct elf_file *elf, uint64_t index)
 }
 
 /*
- * The slot of any of the file's own variables leads to the block. Keeps the best in *place, whose
+ * The slot of any of the file's own variables leads to the block. Keeps the best in *route, whose
  * offset is then that of the block: the earlier a model, the fewer reads it takes.
  */
 static void search_relocations(struct elf_file *elf, int64_t table_tag, int64_t size_tag,
-			       struct thread_local_place *place)
+			       struct thread_local_route *route)
 {
 	scoped(vec_free) byte_vec table = { 0 };
 	uint64_t vaddr = elf_dynamic(elf, table_tag);
@@ -95,42 +95,42 @@ static void search_relocations(struct elf_file *elf, int64_t table_tag, int64_t 
 		enum thread_local_model model = model_of(elf, ELF64_R_TYPE(info));
 		uint64_t variable;
 
-		if (!model || (place->model && place->model <= model))
+		if (!model || (route->model && route->model <= model))
 			continue;
 		variable = offset_of_symbol(elf, ELF64_R_SYM(info));
 		if (variable >= MAX_BLOCK_BYTES || addend >= MAX_BLOCK_BYTES)
 			continue;
 		variable = model == THREAD_LOCAL_MODULE ? 0 : variable + addend;
-		*place = (struct thread_local_place){ slot, -(int32_t)variable, model };
+		*route = (struct thread_local_route){ slot, -(int32_t)variable, model };
 	}
 }
 
-struct thread_local_place thread_locals_at(struct elf_file *elf, uint64_t offset)
+struct thread_local_route thread_locals_at(struct elf_file *elf, uint64_t offset)
 {
 	const struct elf_segment *block = elf_find_segment(elf, PT_TLS);
-	struct thread_local_place place = { 0 };
+	struct thread_local_route route = { 0 };
 
 	if (!block || elf->word_size != 8 || offset >= block->memory_size ||
 	    block->memory_size > MAX_BLOCK_BYTES || block->alignment > MAX_BLOCK_BYTES)
-		return place;
+		return route;
 	if (is_program(elf)) {
-		place.model = THREAD_LOCAL_FIXED;
-		place.offset = (int32_t)distance_to_block(elf, block);
+		route.model = THREAD_LOCAL_FIXED;
+		route.offset = (int32_t)distance_to_block(elf, block);
 	} else {
-		search_relocations(elf, DT_RELA, DT_RELASZ, &place);
-		search_relocations(elf, DT_JMPREL, DT_PLTRELSZ, &place);
-		place.is_musl = needs_musl(elf);
+		search_relocations(elf, DT_RELA, DT_RELASZ, &route);
+		search_relocations(elf, DT_JMPREL, DT_PLTRELSZ, &route);
+		route.is_musl = needs_musl(elf);
 	}
-	place.offset += (int32_t)offset;
-	return place;
+	route.offset += (int32_t)offset;
+	return route;
 }
 
-struct thread_local_place thread_locals_find(struct elf_file *elf, const char *name)
+struct thread_local_route thread_locals_find(struct elf_file *elf, const char *name)
 {
 	uint64_t offset;
 
 	if (!elf_symbols_find_thread_local(elf, name, &offset))
-		return (struct thread_local_place){ 0 };
+		return (struct thread_local_route){ 0 };
 	return thread_locals_at(elf, offset);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/blob.h"
 #include "dotnet_bounds.h"
+#include "elf/pe_memory.h"
 #include "symbols/assembly_names.h"
 #include "symbols/method_name.h"
 #include "symbols/portable_pdb.h"
@@ -120,11 +121,6 @@ byte_vec assembly_name_table(struct assembly *assembly)
 			 MIN(function->row, DOTNET_MAX_ROW));
 	span_writer_finish(&writer, &table);
 	return table;
-}
-
-static int unwind_read(const void *pe, __u64 file_off, void *to, __u32 size)
-{
-	return pe_read_memory(pe, file_off, to, size);
 }
 
 /* For the method whose entry is the nth function. Returns how many entries it has read. */

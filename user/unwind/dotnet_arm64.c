@@ -1,12 +1,8 @@
 /* A row for each instruction of a function's prologue and epilogues. */
 #include "dotnet_arm64.h"
 
+#include "elf/pe_memory.h"
 #include "unwind/dotnet_function.h"
-
-static int unwind_read(const void *pe, __u64 file_off, void *to, __u32 size)
-{
-	return pe_read_memory(pe, file_off, to, size);
-}
 
 struct function {
 	struct code_map *map;

@@ -1,15 +1,11 @@
 /* A prologue's codes give its own rules, and also the bytes of the epilogues that undo it. */
 #include "dotnet_x86.h"
 
+#include "elf/pe_memory.h"
 #include "unwind/dotnet_function.h"
 
 #define MAX_ADD_BYTES 7
 #define WINDOW_BYTES (256 << 10)
-
-static int unwind_read(const void *pe, __u64 file_off, void *to, __u32 size)
-{
-	return pe_read_memory(pe, file_off, to, size);
-}
 
 struct function {
 	struct code_map *map;

@@ -66,7 +66,7 @@ struct load_reply {
 	int32_t error;
 	enum trouble trouble; /* what the error, or the death of the worker, means for a file */
 	uint32_t parser_pid;
-	uint32_t place;		/* of a recorded file, among recorded_file_places() */
+	uint32_t place; /* where a recorded file was found: an index into recorded_file_places() */
 	uint64_t code_id;	/* 0 if the file was not opened */
 	uint64_t settled_at_ns; /* by the wall clock: see file_status_settled_at_ns() */
 	struct jit_reading jit;

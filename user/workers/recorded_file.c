@@ -97,13 +97,13 @@ static bool is_recorded_inode(const struct location *location, int fd, const str
 	       recorded_is_inode(fd, location->device, location->inode, location->generation);
 }
 
-int recorded_file_open(const struct location *location, const char *place, struct stat *ret_status)
+int recorded_file_open(const struct location *location, const char *path, struct stat *ret_status)
 {
 	scoped(close_p) int fd = -1;
 
-	if (strcmp(place, RECORDED_VDSO) == 0 && location->build_id[0])
+	if (strcmp(path, RECORDED_VDSO) == 0 && location->build_id[0])
 		return locate_open(&(struct location){ .origin = ORIGIN_VDSO }, -1, -1, ret_status);
-	fd = place[0] == '[' ? -ENOENT : io_open_regular(place);
+	fd = path[0] == '[' ? -ENOENT : io_open_regular(path);
 	if (fd < 0)
 		return fd;
 	if (fstat(fd, ret_status))

@@ -18,10 +18,10 @@ place_vec recorded_file_places(const struct location *location, char *const *dir
 void recorded_file_free_places(place_vec *places);
 
 /*
- * Returns a descriptor of what lies at one of those places, or a negative errno. Whether it has the
+ * Returns a descriptor of what lies at one of those paths, or a negative errno. Whether it has the
  * build ID is left to the parser.
  */
-int recorded_file_open(const struct location *location, const char *place, struct stat *ret_status);
+int recorded_file_open(const struct location *location, const char *path, struct stat *ret_status);
 
 /* Whether it is the inode that a mapping's record gives. The generation is 0 if it is unknown. */
 bool recorded_is_inode(int fd, uint32_t device, uint64_t inode, uint32_t generation);

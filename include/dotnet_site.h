@@ -1,5 +1,5 @@
 /*
- * From an address in the code that .NET has generated to its place: the method, its assembly, and
+ * From an address in the code that .NET has generated to its site: the method, its assembly, and
  * the shape of its frame.
  */
 #pragma once
@@ -72,39 +72,39 @@ UNWIND_INLINE void dotnet_read_method(struct dotnet_walk *clr, __u32 offset)
 	__u64 index = head >> 8 * DOTNET_METHOD_CHUNK_INDEX & 0xff;
 	__u64 chunk = clr->method - index * sizeof(head) - DOTNET_CHUNK_BYTES, module, row;
 
-	clr->place.image = 0;
+	clr->site.image = 0;
 	if ((head >> 8 * DOTNET_METHOD_FLAGS & DOTNET_METHOD_KIND) == DOTNET_METHOD_DYNAMIC) {
-		clr->place.position = 0;
+		clr->site.position = 0;
 		return;
 	}
 	row = dotnet_read(chunk + DOTNET_CHUNK_ROW_START, sizeof(__u16)) << DOTNET_ROW_END_BITS |
 	      (head >> 8 * DOTNET_METHOD_ROW_END & low_bits);
 	module = walk_read_word(walk_read_word(chunk + DOTNET_CHUNK_TYPE) + DOTNET_TYPE_MODULE);
-	clr->place.image = walk_read_word(module + clr->layout.module_image);
-	clr->place.position = dotnet_position(
+	clr->site.image = walk_read_word(module + clr->layout.module_image);
+	clr->site.position = dotnet_position(
 		dotnet_read(module + clr->layout.module_nr_methods, sizeof(__u32)) - 1, row,
 		dotnet_find_il_offset(clr, offset));
 }
 
-UNWIND_INLINE bool dotnet_recall_place(struct dotnet_place *place, __u64 key)
+UNWIND_INLINE bool dotnet_recall_site(struct dotnet_site *site, __u64 key)
 {
-	return (place->shape = walk_recall(key)) && (place->position = walk_recall(key + 1)) &&
-	       (place->image = walk_recall(key + 2));
+	return (site->shape = walk_recall(key)) && (site->position = walk_recall(key + 1)) &&
+	       (site->image = walk_recall(key + 2));
 }
 
 /*
- * Sets clr->place for the current frame. Its position is 0 for a method that was made at run time,
+ * Sets clr->site for the current frame. Its position is 0 for a method that was made at run time,
  * which is then clr->method. Returns false if the code is no method's, or if the method cannot be
  * read, which clr->is_in_method tells apart.
  *
- * The places of calls are cached, unless their code may be freed.
+ * The sites of calls are cached, unless their code may be freed.
  */
-WALK_FUNCTION int dotnet_find_place(void)
+WALK_FUNCTION int dotnet_find_site(void)
 {
 	DOTNET_BEGIN(false);
 	__u64 pc = unwind_lookup_pc(&w->unwind), key = hash_add(clr->process, pc), section, flags;
 
-	if (!w->unwind.interrupted && dotnet_recall_place(&clr->place, key))
+	if (!w->unwind.interrupted && dotnet_recall_site(&clr->site, key))
 		return true;
 	section = dotnet_find_section(pc);
 	flags = dotnet_read(section + DOTNET_SECTION_FLAGS, sizeof(__u32));
@@ -118,14 +118,14 @@ WALK_FUNCTION int dotnet_find_place(void)
 		return false;
 	}
 	clr->method = walk_read_word(clr->header + DOTNET_HEADER_METHOD);
-	clr->place.shape = dotnet_find_shape();
-	if (!clr->place.shape || !clr->method)
+	clr->site.shape = dotnet_find_shape();
+	if (!clr->site.shape || !clr->method)
 		return false;
 	dotnet_read_method(clr, pc - clr->start);
 	if (!w->unwind.interrupted && !(flags & DOTNET_SECTION_IS_FREEABLE)) {
-		walk_remember(key, clr->place.shape);
-		walk_remember(key + 1, clr->place.position);
-		walk_remember(key + 2, clr->place.image);
+		walk_remember(key, clr->site.shape);
+		walk_remember(key + 1, clr->site.position);
+		walk_remember(key + 2, clr->site.image);
 	}
 	return true;
 }
