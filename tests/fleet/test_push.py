@@ -143,6 +143,7 @@ def test_executable_loads_at_any_address_and_protects_its_tables():
         ("--push-token-file missing", 1, "cannot read missing"),
         ("--push-token-file /dev/null", 1, "one line"),
         ("--push https://127.0.0.1:1 --ca-file /dev/null", 1, "PEM"),
+        ("--listen 0 --token-file /dev/null", 1, "bad token"),
     ],
 )
 def test_mistake_is_refused_in_one_line(pusher, receiver, arguments, status, words):

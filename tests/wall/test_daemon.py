@@ -45,6 +45,8 @@ def test_history_routes_scrapes_and_pushes_carry_it(launch, history, cgroup, wai
     running.stop()
     cpu, wall = queried(history), queried(history, "--wall")
 
+    for what in "", "wall time ":
+        assert running.stderr.count(f"Pushing {what}to {receiver.url}") == 1, running.stderr
     assert cpu.total and set(cpu.counts(lambda stack: stack.state)) == {"running"}
     assert set(served_cpu.counts(lambda stack: stack.state)) == {"running"}
     assert (wall.stats["event"], wall.stats["frequency_hz"]) == ("wall", 100)

@@ -196,8 +196,8 @@ static int start_serving(struct daemon *daemon)
 	daemon->options.serve.page.store = daemon->store;
 	daemon->options.serve.page.wall_store = daemon->wall.store;
 	log_line("Listening on %s", server_url(server));
-	return history_page_add(server, options->store.directory, &options->serve.page)
-		       ?: server_start(server);
+	history_page_add(server, options->store.directory, &options->serve.page);
+	return server_start(server);
 }
 
 static void open_sockets(struct daemon *daemon)
@@ -217,6 +217,7 @@ static int open_all(struct daemon *daemon)
 {
 	struct daemon_options *options = &daemon->options;
 	struct sampler_settings *settings = &options->settings;
+	struct page_settings *page = &options->serve.page;
 	int err = capture_prepare(&daemon->capture, &settings->targets, &daemon->command,
 				  options->target.command);
 
@@ -226,7 +227,8 @@ static int open_all(struct daemon *daemon)
 	err = err ?: capture_catch_signals(&daemon->capture);
 	err = err ?: store_open(&options->store, &daemon->store);
 	if (!err && options->serve.listen.size)
-		err = server_open(&options->serve.listen, &daemon->server);
+		err = server_open(&options->serve.listen, &daemon->server)
+			      ?: token_load(page->token_path, &page->token);
 	if (!err && settings->targets.whole_host)
 		host_warn_of_blind_spots(&settings->host);
 	err = err ?: sampler_new(settings, &daemon->sampler);

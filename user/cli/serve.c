@@ -57,8 +57,9 @@ static void on_health(struct evhttp_request *request, void *context)
 
 DEFINE_CLEANUP(struct server *, server_free)
 
-static int run(const struct serve *serve)
+static int run(struct serve *serve)
 {
+	struct page_settings *page = &serve->options.page;
 	scoped(server_free_p) struct server *server = NULL;
 	sigset_t signals = signals_for_exit();
 	int err, number;
@@ -67,9 +68,10 @@ static int run(const struct serve *serve)
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	err = check_directory(serve->directory) ?: server_open(&serve->options.listen, &server);
-	err = err ?: history_page_add(server, serve->directory, &serve->options.page);
+	err = err ?: token_load(page->token_path, &page->token);
 	if (err)
 		return err;
+	history_page_add(server, serve->directory, page);
 	server_add_open_route(server, "/healthz", on_health, NULL);
 	return server_start(server) ?: -sigwait(&signals, &number);
 }

@@ -46,6 +46,7 @@ int wall_history_open(struct wall_history *history, const struct daemon_options 
 {
 	const char *directory = directory_of(options);
 	struct store_settings settings = options->store;
+	struct push_plan plan = options->push;
 	int err;
 
 	if (!options->settings.wall.mode)
@@ -56,7 +57,8 @@ int wall_history_open(struct wall_history *history, const struct daemon_options 
 	if (err)
 		return err;
 	inherit_group(directory, options->store.directory);
-	return pushers_start(&history->pushers, &options->push, history->store, directory,
+	plan.shared.is_wall = true;
+	return pushers_start(&history->pushers, &plan, history->store, directory,
 			     options->interval_ms);
 }
 

@@ -208,8 +208,9 @@ int pusher_start(const struct push_settings *settings, const char *directory, ui
 		      ?: queue_unsent(pusher);
 	if (err)
 		return err;
-	log_line("Pushing to http%s://%s%s%s%s", url->is_secure ? "s" : "", url->authority,
-		 url->path, *proxy->host ? " through the proxy " : "", proxy->authority);
+	log_line("Pushing %sto http%s://%s%s%s%s", settings->is_wall ? "wall time " : "",
+		 url->is_secure ? "s" : "", url->authority, url->path,
+		 *proxy->host ? " through the proxy " : "", proxy->authority);
 	err = -pthread_create(&pusher->thread, NULL, push_until_closed, pusher);
 	if (err)
 		return log_failure(err, "cannot start a thread: %s; check the limit on processes",

@@ -14,6 +14,7 @@ struct push_settings {
 	const char *labels[MAX_USER_LABELS]; /* NAME=VALUE */
 	size_t nr_labels;
 	uint64_t max_age_ms;
+	bool is_wall; /* the history is that of wall time */
 };
 
 struct push_plan {

@@ -169,32 +169,26 @@ static void log_link(const struct server *server, const struct token *token, con
 		log_line("Browse the history at %s/?token=%s", server_url(server), token->text);
 }
 
-int history_page_add(struct server *server, const char *directory,
-		     const struct page_settings *settings)
+void history_page_add(struct server *server, const char *directory,
+		      const struct page_settings *settings)
 {
 	struct child_limits limits = {
 		MAX_RUNNING_QUERIES,	 MAX_WAITING_QUERIES,	       MAX_DOWNLOADS,
 		settings->query_time_ms, settings->query_memory_bytes, rights_to_read(directory)
 	};
-	struct history_page *page;
-	struct token token;
-	int err = token_load(settings->token_path, &token);
+	struct history_page *page = mem_zalloc(sizeof(*page));
 
-	if (err)
-		return err;
-	page = mem_zalloc(sizeof(*page));
 	*page = (struct history_page){ directory,
 				       { server, child_pool_new(server_base(server), &limits),
 					 limits },
 				       settings->store,
 				       settings->wall_store };
 	server_own(server, page, page_free);
-	server_set_token(server, &token);
+	server_set_token(server, &settings->token);
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		server_add_route(server, files[i].path, on_file, (void *)&files[i]);
 	server_add_route(server, "/api/timeline", on_timeline, page);
 	server_add_route(server, "/api/profile", on_profile, page);
 	server_add_route(server, "/api/reach", on_reach, page);
-	log_link(server, &token, settings->token_path);
-	return 0;
+	log_link(server, &settings->token, settings->token_path);
 }

@@ -224,7 +224,7 @@ int push_options_finish(const struct push_plan *plan, uint64_t interval_ms)
 	if (!push_plan_has_server(plan)) {
 		if (has_secret(client) || settings->nr_labels || client->ca_path || client->tenant)
 			log_warning(
-				"labels, certificates and credentials have no use without --push");
+				"labels, certificates and credentials have no use without --push or --otlp");
 		return 0;
 	}
 	if (interval_ms > settings->max_age_ms / 2)

@@ -57,6 +57,7 @@ static const struct option_spec specs[] = {
 
 struct option_table serve_options_table(struct serve_options *options)
 {
-	options->page = (struct page_settings){ NULL, USUAL_QUERY_MS, 1 << 30 };
+	options->page = (struct page_settings){ .query_time_ms = USUAL_QUERY_MS,
+						.query_memory_bytes = 1 << 30 };
 	return OPTION_TABLE(specs, options);
 }
