@@ -21,6 +21,7 @@
 #include "php_walk.h"
 #include "ruby_step.h"
 #include "ruby_walk.h"
+#include "v8_step.h"
 #include "v8_walk.h"
 #endif
 
@@ -112,6 +113,8 @@ UNWIND_INLINE int runtimes_step_generated(void)
 #if !BASIC_BUILD
 	if (stop == STOP_NO_RULE)
 		stop = pcre_step_match();
+	if (stop == STOP_NO_RULE)
+		stop = v8_step_frameless();
 #endif
 	if (stop == STOP_NO_RULE)
 		stop = walk_step_by_frame_pointer();

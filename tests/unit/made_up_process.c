@@ -313,10 +313,12 @@ int made_up_walk(struct made_up_process *p)
 						     has_function,	   add_function };
 
 	p->nr_reads = 0;
-	p->walk.unwind = (struct unwind_state){
-		.pc = p->pc,
-		.regs = { [UNWIND_SP] = p->sp, [UNWIND_FP] = p->fp, [UNWIND_R14] = p->r14 }
-	};
+	p->walk.unwind = (struct unwind_state){ .pc = p->pc,
+						.regs = { [UNWIND_SP] = p->sp,
+							  [UNWIND_FP] = p->fp,
+							  [UNWIND_R8 + 1] = p->r9,
+							  [UNWIND_R8 + 2] = p->r10,
+							  [UNWIND_R14] = p->r14 } };
 	unwind_begin(&p->walk.unwind);
 	walk_reset(&p->walk, 1);
 	if (p->has_runtimes)

@@ -47,7 +47,7 @@ struct made_up_function {
 struct made_up_process {
 	uint8_t memory[MEMORY_BYTES];
 	uint64_t heap; /* the next free address */
-	uint64_t pc, sp, fp, r14;
+	uint64_t pc, sp, fp, r9, r10, r14;
 	struct made_up_python pythons[NR_FILES];
 	struct interpreted_settings settings;
 	bool refuses_functions;

@@ -127,3 +127,58 @@ TEST(walk_lets_a_runtime_step_out_of_its_own_code_first)
 		assert_frame(p, 1, CODE_ID_OF(FILE_C), AT_HELPER - 1);
 	}
 }
+
+#define V8_BUILDS "\x55\x48\x89\xe5"
+#define NODE_18_ENTRY "\x48\x8b\x59\xa0\xf6\x43\x0f\x01\x74\x05\xe9\xb1\x09\x40\xfc" V8_BUILDS
+#define NODE_20_ENTRY "\x48\x8b\x59\xf8\xf6\x43\x35\x01\x0f\x85\xf2\x85\xe3\x1f" V8_BUILDS
+#define TURBOFAN_EXIT "\x48\x83\xf9\x03\x7f\x03\xc2\x18\x00\x41\x5a\x48\x8d\x24\xcc\x41\x52\xc3"
+#define MAGLEV_EXIT \
+	"\x49\x83\xf8\x02\x0f\x8f\x03\x00\x00\x00\xc2\x10\x00\x41\x59\x4a\x8d\x24\xc4\x41\x51\xc3"
+
+/* The frame pointer is that of the caller, and would skip it. */
+TEST(walk_keeps_the_caller_at_each_instruction_of_v8_that_has_no_frame)
+{
+	static const struct {
+		const char *code;
+		size_t size, nr_starts, starts[7];
+		size_t popped_from, popped_to; /* where the return address is in a register */
+		bool is_in_r9;
+	} codes[] = {
+		{ BYTES(NODE_18_ENTRY), 4, { 0, 4, 8, 15 } },
+		{ BYTES(NODE_20_ENTRY), 4, { 0, 4, 8, 14 } },
+		{ BYTES(TURBOFAN_EXIT), 7, { 0, 4, 6, 9, 11, 15, 17 }, 11, 17 },
+		{ BYTES(MAGLEV_EXIT), 7, { 0, 4, 10, 13, 15, 19, 21 }, 15, 21, true },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(codes); i++) {
+		for (size_t n = 0; n < codes[i].nr_starts; n++) {
+			PROCESS;
+			size_t at = codes[i].starts[n];
+
+			call_with_frame_pointer(p);
+			made_up_call(p, FILE_C, AT_HELPER);
+			call_with_frame_pointer(p);
+			made_up_call_generated(p, codes[i].code, codes[i].size, 0);
+			p->pc += at;
+			if (at >= codes[i].popped_from && at < codes[i].popped_to) {
+				*(codes[i].is_in_r9 ? &p->r9 : &p->r10) = made_up_get(p, p->sp);
+				p->sp += 8;
+			}
+			assert_int_equal(walk(p), STOP_WHOLE);
+			assert_int_equal(p->walk.depth, 5);
+			assert_frame(p, 2, CODE_ID_OF(FILE_C), AT_HELPER - 1);
+		}
+	}
+}
+
+TEST(walk_follows_the_frame_pointer_at_a_comparison_that_leads_to_no_return)
+{
+	PROCESS;
+
+	made_up_call(p, FILE_C, AT_HELPER);
+	made_up_call_generated(p, BYTES("\x48\x83\xf9\x03\x7f\x03\x5d\xc2\x18\x00"), 40);
+	made_up_put(p, p->sp + 32, p->fp);
+	p->fp = p->sp + 32;
+	assert_int_equal(walk(p), STOP_WHOLE);
+	assert_frame(p, 1, CODE_ID_OF(FILE_C), AT_HELPER - 1);
+}
