@@ -1,4 +1,6 @@
 /* The life of a file of code, between a fake backend and fake loaders. */
+#include <errno.h>
+
 #include "code/remedy.h"
 #include "code_rig.h"
 #include "runtime/jit_runtime.h"
@@ -289,4 +291,32 @@ TEST(programs_of_php_and_ruby_are_known_as_runtimes_but_not_their_extensions)
 	assert_true(jit_runtime_of("/usr/sbin/php-fpm8.2"));
 	assert_true(jit_runtime_of("/usr/local/bin/ruby"));
 	assert_false(jit_runtime_of("/gems/rubyeventmachine.so"));
+}
+
+/* Whether a drain that is due asks again for a map that a process of file 1 did not have. */
+static bool asks_again(bool is_daemon, bool is_walked, bool is_final)
+{
+	scoped(code_files_free_p) struct code_files *files = rig_set_up();
+	struct load_reply missing = { LOADED_JIT_MAP, .jit = { .pid = 1, .runtime = 1 } };
+	unsigned int nr_requests;
+
+	files->map.settings.interval_ns = is_daemon ? 60 * NS_PER_S : 0;
+	if (is_walked)
+		rig_preload(1, 1024);
+	code_files_on_report(files, &(struct location){ ID(2), .origin = ORIGIN_GENERATED });
+	rig_send_part(missing, 0, 0);
+	code_files_on_reply(files, &rig.request,
+			    &(struct load_reply){ LOAD_DONE, .error = -ENOENT }, &WORKER_NO_FDS);
+	rig_file_of(2)->jit->next_read_ns = 0;
+	nr_requests = rig.nr_requests;
+	jit_maps_read(&files->jit_maps, ID(2), is_final);
+	return rig.nr_requests > nr_requests;
+}
+
+TEST(daemon_seeks_the_missing_map_of_a_walked_runtime_only_at_the_end_of_an_interval)
+{
+	assert_false(asks_again(true, true, false));
+	assert_true(asks_again(true, true, true));
+	assert_true(asks_again(true, false, false));
+	assert_true(asks_again(false, true, false));
 }

@@ -211,7 +211,7 @@ static void add_interpreter(struct file_map *map, struct code_file *file,
 	if (err == -ENOTSUP && file->path)
 		code_file_warn(
 			file,
-			"an interpreter's own frames need the BPF sampler, so it shows only native ones");
+			"an interpreter's own frames need the BPF sampler, so it shows only native ones and what a perf map names");
 }
 
 enum trouble file_tables_add(struct file_map *map, struct code_file *file, int fd,

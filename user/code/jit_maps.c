@@ -1,5 +1,7 @@
 #include "code/jit_maps.h"
 
+#include <errno.h>
+
 #define MAX_WALKED_INODES 1024
 
 void jit_maps_free(struct jit_maps *maps)
@@ -54,12 +56,22 @@ void jit_maps_on_reply(struct jit_maps *maps, struct code_file *file,
 		code_file_warn(file, jit_process_refusal(file->jit));
 }
 
+/*
+ * The search for a jitdump reads all of a process's mappings. A runtime that is walked has no need
+ * of a map, so a daemon that has found none looks again only as an interval ends.
+ */
+static bool can_wait(const struct jit_maps *maps, const struct jit_process *jit)
+{
+	return maps->map->settings.interval_ns && jit->error == -ENOENT && !jit->entries.count &&
+	       jit_maps_is_walked(maps, jit);
+}
+
 void jit_maps_read(struct jit_maps *maps, uint64_t code_id, bool is_final)
 {
 	struct code_file *file = map_find(&maps->map->by_id, &code_id);
 	struct load_request request;
 
-	if (!file || !file->jit)
+	if (!file || !file->jit || (!is_final && can_wait(maps, file->jit)))
 		return;
 	if (!jit_process_request(file->jit, code_id, is_final, &request)) {
 		maps->any_wanted = true;

@@ -8,7 +8,7 @@ struct jit_maps {
 	struct load_queue loaders;
 	size_t bytes;	 /* of all their entries */
 	bool any_wanted; /* some process may have is_wanted set */
-	/* Of files whose runtime the backend has walked. They serve only to choose advice. */
+	/* Of files whose runtime the backend has walked. No name depends on them. */
 	u32_vec walked_inodes;
 };
 
