@@ -108,6 +108,8 @@ $(MESSAGES): %.o: %.c
 
 $(BASIC_BPF): BPF_FLAGS += -DBASIC_BUILD=1
 $(filter %_direct.bpf.o,$(BPF_OBJECTS)): BPF_FLAGS += -DDIRECT_READS=1
+# Most starts wait for this one, and the verifier's time goes by its size. Linux 5.10 never gets it.
+$(OUT)/sampler_direct.bpf.o: BPF_FLAGS += -mcpu=v3 -fno-unroll-loops
 $(OUT)/visit.bpf.o: bpf/visit.bpf.c
 $(BASIC_BPF) $(FULL_BPF): bpf/sampler.bpf.c
 $(BPF_OBJECTS):

@@ -322,8 +322,8 @@ __noinline int defer_begin(void)
 	sp = s->walk.unwind.regs[UNWIND_SP];
 	s->deferred.kind = RECORD_DEFERRED;
 	s->deferred.nr_mappings = s->deferred.nr_words = 0;
-	s->deferred.key = s->key;
-	s->deferred.state = s->walk.unwind;
+	walk_assign(&s->deferred.key, &s->key);
+	walk_assign(&s->deferred.state, &s->walk.unwind);
 	s->deferred.stack_start = (sp - RED_ZONE_BYTES) & -sizeof(sp);
 	s->walk.unwind.interrupted = false;
 

@@ -15,13 +15,6 @@
 #include "sampler_abi.h"
 #include "vmlinux.h"
 
-/*
- * The BTF ID of the kernel's struct timespec64, to which a direct read casts every address. Any
- * type that begins with a number would do. With the field's own type, the verifier would track what
- * is read as a pointer, and refuse to pass it to a function as a number.
- */
-const volatile __u32 number_type_id = 0;
-
 #if DIRECT_READS
 
 /* A kernel function, linked by user/backend/bpf/direct_reads.c. The verifier makes a call a move.
@@ -29,13 +22,17 @@ const volatile __u32 number_type_id = 0;
 static void *(*const bpf_rdonly_cast)(const void *address,
 				      __u32 type_id) = (void *)UNLINKED_RDONLY_CAST;
 
+/*
+ * Every address is cast to one type that begins with a number. With the field's own type, the
+ * verifier would track what is read as a pointer, and refuse to pass it to a function as a number.
+ */
 static __always_inline long kernel_read(void *to, __u32 size, const void *from)
 {
 	const void *word;
 
 	if (!__builtin_constant_p(size) || (size != 4 && size != 8))
 		return bpf_probe_read_kernel(to, size, from);
-	word = bpf_rdonly_cast(from, number_type_id);
+	word = bpf_rdonly_cast(from, UNLINKED_NUMBER_TYPE);
 	if (size == 4)
 		*(__u32 *)to = *(const volatile __u32 *)word;
 	else

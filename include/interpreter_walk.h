@@ -110,7 +110,7 @@ WALK_FUNCTION int interpreter_begin(__u32 nth)
 	file = walk_find_interpreter(iw->mapped.code_id);
 	if (!file)
 		return false;
-	iw->file = *file;
+	walk_assign(&iw->file, file);
 	iw->first_hash = w->hash;
 	iw->first_entry = w->nr_interpreted;
 	interpreter_restart(w, iw);

@@ -19,6 +19,8 @@
 
 /* The number of no helper. It stands for bpf_rdonly_cast() until the programs are loaded. */
 #define UNLINKED_RDONLY_CAST 0x7fff0001
+/* Likewise, this stands for the BTF ID of the type that it casts to. */
+#define UNLINKED_NUMBER_TYPE 0x7fff0002
 
 /* Fixed before the programs are loaded. */
 struct sampler_config {

@@ -18,7 +18,7 @@ static int open_skeleton(struct full_build *full)
 	struct sampler_full_bpf *skeleton = full->skeleton = mem_zalloc(sizeof(*skeleton));
 	int err = sampler_full_bpf__create_skeleton(skeleton);
 
-	if (!err && full->number_type_id)
+	if (!err && full->reads_directly)
 		skeleton->skeleton->data =
 			(void *)sampler_full_direct_bpf__elf_bytes(&skeleton->skeleton->data_sz);
 	return err ?: bpf_object__open_skeleton(skeleton->skeleton, &options);
@@ -47,7 +47,6 @@ static int load(struct full_build *full)
 	struct bpf_program *program;
 
 	skeleton->rodata->config = full->config;
-	skeleton->rodata->number_type_id = full->number_type_id;
 	bpf_object__for_each_program(program, skeleton->obj)
 		bpf_program__set_autoload(program, program == skeleton->progs.on_sample);
 	return bpf_object__load(skeleton->obj);

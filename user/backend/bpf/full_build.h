@@ -19,7 +19,7 @@ struct full_build {
 	volatile struct sampler_state *state;
 	const char *btf_path;
 	struct sampler_config config;
-	__u32 number_type_id; /* 0 unless the kernel's memory is read directly */
+	bool reads_directly; /* see direct_reads.h */
 
 	bool has_thread; /* that has not been joined */
 	pthread_t thread;

@@ -179,7 +179,7 @@ static int begin_with_basic_build(struct program *program)
 	program->full.basic = skeleton->obj;
 	program->full.state = program->state;
 	program->full.config = skeleton->rodata->config;
-	program->full.number_type_id = skeleton->rodata->number_type_id;
+	program->full.reads_directly = program->direct_reads;
 	return bpf_map_update_elem(bpf_map__fd(skeleton->maps.current_build), &(uint32_t){ 0 },
 				   &(int){ bpf_program__fd(skeleton->progs.on_sample) }, BPF_ANY);
 }
@@ -227,11 +227,8 @@ static int open_and_load(struct program *program, const struct sampler_settings 
 		return err;
 	configure(program, settings);
 	/* Its entries are large, and few are used. Older kernels insist on making them all. */
-	if (reads_directly) {
+	if (reads_directly)
 		bpf_map__set_map_flags(program->skeleton->maps.interpreters, BPF_F_NO_PREALLOC);
-		program->skeleton->rodata->number_type_id =
-			kernel_types_find(kernel, "timespec64", BTF_KIND_STRUCT);
-	}
 	kernel_types_free(take(kernel));
 	return load(program);
 }
