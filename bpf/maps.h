@@ -87,6 +87,8 @@ struct scratch {
 	bool sent;	   /* the sample has put a record in the ring */
 	bool awaits_table; /* of the last frame, at which the walk stands */
 	bool met_generated_code;
+	bool is_lost; /* a record that the sample needs has found no room in the ring */
+	bool is_back_from_python;
 	__u64 cgroups[MAX_HIERARCHIES];
 	struct mapping mappings[NR_CACHED_MAPPINGS];
 	struct {

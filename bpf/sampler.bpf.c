@@ -56,26 +56,22 @@ int on_event(struct bpf_perf_event_data *ctx)
 	return 0;
 }
 
-SEC("perf_event")
-int on_sample(struct bpf_perf_event_data *ctx)
+/* Walks the native frames. Returns whether the task is a target, or may be. */
+static __always_inline bool begin_sample(struct bpf_perf_event_data *ctx, struct scratch *s)
 {
-	__u32 epoch = state.epoch;
-	struct cpu_totals *total = map_at(&totals, epoch % 2);
-	struct scratch *s = map_at(&scratch, 0);
 	struct task_struct *task = current_task();
-	long kernel_bytes = 0;
 	int chosen, cgroup_set;
-	bool is_lost;
 
-	if (!s || !total || is_truly_idle(task, sampled_sp(ctx)))
-		return 0;
-	s->key = (struct count_key){ .epoch = epoch };
+	if (is_truly_idle(task, sampled_sp(ctx)))
+		return false;
+	s->key = (struct count_key){ .epoch = state.epoch };
 	s->sent = s->awaits_table = s->met_generated_code = false;
 	chosen = is_chosen(task);
 	cgroup_set = cgroup_set_classify(chosen);
 	if (!chosen && !(cgroup_set & (CGROUP_SET_IN_TARGET | CGROUP_SET_UNDECIDED)))
-		return 0;
+		return false;
 
+	s->is_lost = !(cgroup_set & CGROUP_SET_SENT);
 	s->key.undecided = !chosen && cgroup_set & CGROUP_SET_UNDECIDED;
 	s->key.time_ns = count_time_ns();
 	describe_task(&s->key, task);
@@ -83,25 +79,90 @@ int on_sample(struct bpf_perf_event_data *ctx)
 	s->walk.stop = walk_user_stack();
 	if (lacks_walker(s))
 		s->walk.stop = STOP_WALKER_PENDING;
-	is_lost = !(cgroup_set & CGROUP_SET_SENT) || interpreters_walk(&s->walk);
+	return true;
+}
+
+static __always_inline void finish_sample(struct bpf_perf_event_data *ctx, struct scratch *s)
+{
+	struct cpu_totals *total = map_at(&totals, s->key.epoch % 2);
+	long kernel_bytes = 0;
+
+	if (!total)
+		return;
 	s->key.user_leaf = s->walk.leaf;
 	s->key.stop = s->walk.stop;
 	if (sampled_in_kernel(ctx))
 		kernel_bytes = bpf_get_stack(ctx, s->kernel.callers, sizeof(s->kernel.callers), 0);
 
-	if (is_lost || count_send_user_stack() ||
+	if (s->is_lost || count_send_user_stack() ||
 	    (kernel_bytes > 0 && count_send_kernel_stack((__u64)kernel_bytes / sizeof(__u64))))
 		total->lost[LOSS_RING_FULL]++;
 	else if (!(s->awaits_table && defer_sample()) && count_sample())
 		total->lost[LOSS_COUNTS_FULL]++;
 	else if (s->key.undecided) /* user space adds it to the totals, if it accepts it */
-		return 0;
+		return;
 	total->samples++;
 	total->whole += s->key.stop == STOP_WHOLE;
 	total->kernel_only += s->key.stop == STOP_KERNEL_ONLY;
 	total->silent += !s->sent;
+}
+
+/*
+ * Every kernel that can read directly also lets a program make both calls and tail calls. There
+ * Python's walker is loaded apart, when it is needed: see user/backend/bpf/python_stage.h.
+ */
+#if BASIC_BUILD && DIRECT_READS
+
+DEFINE_MAP(python_stage, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, NR_PYTHON_SLOTS, 0);
+
+/* The question mark keeps libbpf from loading it with the rest. */
+SEC("?perf_event")
+int walk_python(struct bpf_perf_event_data *ctx)
+{
+	struct scratch *s = map_at(&scratch, 0);
+
+	if (!s)
+		return 0;
+	s->is_lost = interpreters_walk(&s->walk);
+	s->is_back_from_python = true;
+	bpf_tail_call(ctx, &python_stage, SLOT_BACK_FROM_PYTHON);
 	return 0;
 }
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *ctx)
+{
+	struct scratch *s = map_at(&scratch, 0);
+
+	if (!s)
+		return 0;
+	if (!s->is_back_from_python) {
+		if (!begin_sample(ctx, s))
+			return 0;
+		/* This returns only if the walker has not been loaded. */
+		if (!s->is_lost && s->walk.nr_interpreters)
+			bpf_tail_call(ctx, &python_stage, SLOT_TO_PYTHON);
+	}
+	s->is_back_from_python = false;
+	finish_sample(ctx, s);
+	return 0;
+}
+
+#else
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *ctx)
+{
+	struct scratch *s = map_at(&scratch, 0);
+
+	if (!s || !begin_sample(ctx, s))
+		return 0;
+	s->is_lost = s->is_lost || interpreters_walk(&s->walk);
+	finish_sample(ctx, s);
+	return 0;
+}
+
+#endif
 
 /* Attached to sched_process_fork. */
 SEC("raw_tp")

@@ -42,6 +42,13 @@ struct sampler_config {
 _Static_assert(sizeof(struct sampler_config) == 56, "no padding");
 
 /* Of the program with every runtime's walker: see runtimes.h. */
+/* Of the map python_stage. */
+enum python_slot {
+	SLOT_TO_PYTHON,
+	SLOT_BACK_FROM_PYTHON,
+	NR_PYTHON_SLOTS,
+};
+
 enum full_build_status {
 	FULL_BUILD_UNWANTED,
 	FULL_BUILD_LOADING,

@@ -10,6 +10,13 @@
 
 #define MAX_STACK_INTERPRETERS 4 /* files that hold one, on one stack */
 
+/* Assigns a large structure. In BPF, `=` is two instructions a word, all of which are verified. */
+#ifdef __bpf__
+#define walk_assign(to, from) bpf_probe_read_kernel(to, sizeof(*(to)), from)
+#else
+#define walk_assign(to, from) (*(to) = *(from))
+#endif
+
 /* A file on the stack that holds an interpreter. */
 struct mapped_interpreter {
 	__u64 code_id;

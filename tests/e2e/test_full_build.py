@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,6 +40,23 @@ def test_native_code_and_python_need_only_the_basic_build(capture, cgroup):
 
     assert programs(running) == BASIC
     assert running.stop().within("<module> (<string>)").total
+
+
+def test_pythons_walker_is_loaded_when_it_is_met_under_any_name(
+    capture, cgroup, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("STACKFOLD_BPF_LOG", "all")
+    cgroup.warm(build("spinner.c"), 1000)
+    running = capture("--cgroup", cgroup.path)
+    assert "prog 'on_sample'" in running.stderr and "'python_stage' from" not in running.stderr
+
+    cgroup.spawn(shutil.copy("/usr/bin/python3", tmp_path / "snake"), "-c", "while True: pass")
+    wait_until(lambda: "prog 'walk_python': -- BEGIN" in running.stderr, "Python's walker")
+    profile = running.stop_after(cgroup, 0.3)
+
+    assert profile.within("<module> (<string>)").total
+    assert profile.total == profile.stats["samples"] and not profile.lost
+    assert "sampler_full" not in running.stderr
 
 
 def test_running_runtime_is_walked_from_the_first_sample(capture, cgroup):

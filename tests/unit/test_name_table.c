@@ -99,3 +99,14 @@ TEST(names_that_are_left_in_a_large_file_are_read_again)
 	assert_non_null(loop_find_function(binary, "local"));
 	assert_null(loop_find_function(binary, "lokal"));
 }
+
+TEST(stub_is_named_from_a_table_too_large_to_read_whole)
+{
+	scoped(free_p) char *ballast = mem_format(
+		".macro long_name; .globl x%01000d\\@; x%01000d\\@: int3; .endm; .rept 300; long_name; .endr",
+		0, 0);
+	struct binary *binary = fixture_build("", FUNCTION("f", "jmp puts@plt"), ballast);
+
+	assert_true(elf_find_section(binary->elf, ".dynstr")->size > 256 << 10);
+	assert_name("f", -16, "puts@plt");
+}

@@ -1,5 +1,6 @@
 #include "elf/elf_symbols.h"
 
+#include "base/radix_sort.h"
 #include "base/text.h"
 #include "elf/arm64_decode.h"
 #include "elf/section.h"
@@ -125,11 +126,6 @@ struct exports {
 	bool lacks_one;
 };
 
-static int compare_exports(const void *a, const void *b)
-{
-	return COMPARE(((const struct exported *)a)->vaddr, ((const struct exported *)b)->vaddr);
-}
-
 static void check_export(void *context, const Elf64_Sym *entry)
 {
 	struct exports *exports = context;
@@ -151,9 +147,9 @@ static bool is_redundant(const struct symbols *symbols, const struct symbol_tabl
 	if (dynamic->names.size < LARGE_NAMES_BYTES)
 		return false;
 	vec_for_each(symbol, &symbols->list)
-		if (symbol->rank == RANK_EXPORTED && !symbols_is_named(symbols, symbol, ""))
+		if (symbol->rank == RANK_EXPORTED && symbol->name_length)
 			vec_push(&exports.sorted, { symbol->vaddr });
-	vec_sort(&exports.sorted, compare_exports);
+	radix_sort(exports.sorted.items, exports.sorted.count);
 	err = symbol_table_visit(dynamic, check_export, &exports);
 	vec_free(&exports.sorted);
 	return !err && !exports.lacks_one;

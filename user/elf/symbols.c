@@ -36,16 +36,20 @@ uint32_t symbols_take_names(struct symbols *symbols, byte_vec *names)
 	return 0;
 }
 
-void symbols_add(struct symbols *symbols, struct symbol symbol)
-{
-	if (symbols->list.count < SYMBOLS_MAX && symbol.name < end_of_names(symbols) &&
-	    symbol.vaddr + symbol.size > symbol.vaddr)
-		vec_push(&symbols->list, symbol);
-}
-
 static bool is_in_file(const struct symbols *symbols, const struct symbol *symbol)
 {
 	return symbol->name - symbols->left_in_file.first_name < symbols->left_in_file.size;
+}
+
+void symbols_add(struct symbols *symbols, struct symbol symbol)
+{
+	if (symbols->list.count >= SYMBOLS_MAX || symbol.name >= end_of_names(symbols) ||
+	    symbol.vaddr + symbol.size <= symbol.vaddr)
+		return;
+	if (!is_in_file(symbols, &symbol)) /* or else it is a copy of one that has its length */
+		symbol.name_length =
+			strnlen(symbols_text(symbols, symbol.name), SYMBOLS_MAX_NAME_BYTES);
+	vec_push(&symbols->list, symbol);
 }
 
 void symbols_leave_names(struct symbols *symbols, struct name_source source)
@@ -53,10 +57,6 @@ void symbols_leave_names(struct symbols *symbols, struct name_source source)
 	char_vec *names = &symbols->names;
 
 	symbols->left_in_file = source;
-	vec_for_each(symbol, &symbols->list)
-		if (is_in_file(symbols, symbol))
-			symbol->name_length =
-				strnlen(names->items + symbol->name, SYMBOLS_MAX_NAME_BYTES);
 	names->count -= source.size;
 	memmove(names->items + source.first_name, names->items + source.first_name + source.size,
 		names->count - source.first_name);
@@ -88,7 +88,7 @@ bool symbols_is_named(const struct symbols *symbols, const struct symbol *symbol
 {
 	scoped(vec_free) byte_vec buffer = { 0 };
 
-	return (!is_in_file(symbols, symbol) || symbol->name_length == strlen(name)) &&
+	return symbol->name_length == strlen(name) &&
 	       strcmp(symbols_name(symbols, symbol, &buffer), name) == 0;
 }
 

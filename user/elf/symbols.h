@@ -24,7 +24,7 @@ struct symbol {
 	bool is_function : 1; /* it is called, unlike a mere label */
 	bool is_ifunc : 1;    /* the code here only chooses which function the name stands for */
 	bool is_weak : 1;
-	uint16_t name_length; /* only while the name is left in its file */
+	uint16_t name_length; /* set by symbols_add() */
 };
 
 /* A table of strings that lies in a file as it does in memory. */

@@ -1,5 +1,7 @@
 #include "symbols/name_table.h"
 
+#include "base/radix_sort.h"
+
 #define COMPRESSED_FROM_SPANS 8192
 _Static_assert(SYMBOLS_MAX_NAME_BYTES < SPAN_MAX_VALUE_BYTES, "a name fits, with its end");
 
@@ -39,11 +41,6 @@ static int compare_aliases(const struct symbols *symbols, const struct symbol *x
 {
 	return COMPARE(y->is_sized, x->is_sized) ?: COMPARE(y->is_function, x->is_function) ?:
 	       COMPARE(x->rank, y->rank) ?: compare_names(symbols, x, y);
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-	return COMPARE(((const struct symbol *)a)->vaddr, ((const struct symbol *)b)->vaddr);
 }
 
 static bool to_file_off(const struct code_map *map, uint64_t vaddr, uint64_t size,
@@ -154,7 +151,7 @@ static void drop_nameless(struct symbols *symbols)
 	size_t kept = 0;
 
 	vec_for_each(symbol, &symbols->list)
-		if (!symbols_is_named(symbols, symbol, ""))
+		if (symbol->name_length)
 			symbols->list.items[kept++] = *symbol;
 	symbols->list.count = kept;
 }
@@ -200,7 +197,7 @@ byte_vec name_table_build(struct symbols *symbols, const struct code_map *map)
 	uint64_t size = 0;
 
 	drop_nameless(symbols);
-	vec_sort(&symbols->list, compare_addresses);
+	radix_sort(symbols->list.items, symbols->list.count);
 	add_symbols(&named);
 	add_functions(&unnamed, named.spans.items, named.spans.count);
 

@@ -3,7 +3,7 @@
  * ordinary relocation names a dynamic symbol. That of an IFUNC, a function whose code is chosen at
  * start-up, has only the address of the resolver that chooses, where the IFUNC's own symbol lies.
  *
- * Stubs are few and the tables may have megabytes, so the tables are read in small pieces.
+ * Stubs are few and the tables may have megabytes, so large tables are read in small pieces.
  */
 #include "symbols/plt_stubs.h"
 
@@ -13,6 +13,7 @@
 #include "elf/x86_decode.h"
 
 #define MAX_STUB_NAME_BYTES 4096
+#define MAX_WHOLE_TABLE_BYTES (256 << 10)
 #define MAX_STUBS 262144
 #define RELOCATION_BYTES_PER_READ (4096 * sizeof(Elf64_Rela))
 
@@ -194,26 +195,49 @@ static void read_ifunc_name(const struct stub_finder *f, const struct stub *stub
 	vec_append(name, text, MIN(strcspn(text, "@$"), MAX_STUB_NAME_BYTES));
 }
 
-static void read_dynamic_name(struct elf_file *elf, struct symbol_sections table, uint64_t index,
-			      byte_vec *name)
-{
-	scoped(vec_free) byte_vec bytes = { 0 };
-	const uint8_t *end;
-	struct cursor entry;
+/* The dynamic symbols, or their names. */
+struct dynamic_table {
+	const struct elf_section *section;
+	byte_vec bytes; /* all of a small table, or the last piece of a large one */
+};
 
-	if (!table.entries ||
-	    !read_part(elf, table.entries, index * sizeof(Elf64_Sym), sizeof(uint32_t), &bytes))
+/* Valid until the next call. Empty if `at` is beyond the table. */
+static struct cursor read_table(struct elf_file *elf, struct dynamic_table *table, uint64_t at,
+				size_t most)
+{
+	const struct elf_section *section = table->section;
+	bool is_small = section && section->size <= MAX_WHOLE_TABLE_BYTES;
+
+	if (!section || at >= section->size)
+		return cursor_new(NULL, 0);
+	if (is_small && !table->bytes.count)
+		read_part(elf, section, 0, section->size, &table->bytes);
+	if (is_small && table->bytes.count == section->size)
+		return cursor_new(table->bytes.items + at, MIN(section->size - at, most));
+	read_part(elf, section, at, most, &table->bytes);
+	return cursor_over(&table->bytes);
+}
+
+static void read_dynamic_name(struct elf_file *elf, struct dynamic_table *entries,
+			      struct dynamic_table *names, uint64_t index, byte_vec *name)
+{
+	struct cursor entry = read_table(elf, entries, index * sizeof(Elf64_Sym), sizeof(uint32_t));
+	uint32_t name_at = cursor_u32(&entry);
+	struct cursor text;
+	const uint8_t *end;
+
+	if (cursor_failed(&entry))
 		return;
-	entry = cursor_over(&bytes);
-	if (!read_part(elf, table.names, cursor_u32(&entry), MAX_STUB_NAME_BYTES, name))
-		return;
-	end = memchr(name->items, 0, name->count);
-	name->count = end ? end - name->items : 0;
+	text = read_table(elf, names, name_at, MAX_STUB_NAME_BYTES);
+	end = text.size ? memchr(text.data, 0, text.size) : NULL;
+	if (end)
+		vec_append(name, text.data, end - text.data);
 }
 
 static void name_stubs(struct stub_finder *f)
 {
 	struct symbol_sections table = symbol_table_find_sections(f->elf, SHT_DYNSYM);
+	struct dynamic_table entries = { table.entries }, names = { table.names };
 	scoped(vec_free) byte_vec name = { 0 };
 
 	vec_for_each(stub, &f->stubs) {
@@ -225,13 +249,15 @@ static void name_stubs(struct stub_finder *f)
 		if (slot && slot->resolver_vaddr)
 			read_ifunc_name(f, stub, slot, &name);
 		else if (slot)
-			read_dynamic_name(f->elf, table, slot->dynamic_symbol, &name);
+			read_dynamic_name(f->elf, &entries, &names, slot->dynamic_symbol, &name);
 		if (!name.count)
 			continue;
 		vec_append(&name, "@plt", strlen("@plt"));
 		symbol.name = symbols_add_names(f->symbols, name.items, name.count);
 		symbols_add(f->symbols, symbol);
 	}
+	vec_free(&entries.bytes);
+	vec_free(&names.bytes);
 }
 
 void plt_stubs_add(struct symbols *symbols, struct elf_file *elf)

@@ -2,11 +2,10 @@
 
 #include <sys/auxv.h>
 
+#include "base/radix_sort.h"
 #include "unwind_table_format.h"
 
 #define PREFETCH_AHEAD 8
-#define RADIX_BITS 13
-#define RADIX (1 << RADIX_BITS)
 
 /*
  * The size of a frame that holds SVE's vectors depends on their length. Every process starts with
@@ -113,32 +112,6 @@ void code_map_add_row(struct code_map *map, uint64_t vaddr, const struct unwind_
 	}
 }
 
-/* By radix, as qsort() was a tenth of a big file's time. Equal starts keep their order. */
-static void sort_pieces(struct code_piece *pieces, size_t count)
-{
-	scoped(free_p) struct code_piece *spare = mem_resize(NULL, count, sizeof(*spare));
-	struct code_piece *from = pieces, *to = spare, *emptied;
-	uint64_t varying = 0;
-
-	for (size_t i = 0; i < count; i++)
-		varying |= pieces[i].start ^ pieces[0].start;
-	for (unsigned int shift = 0; shift < 64 && varying >> shift; shift += RADIX_BITS) {
-		uint32_t next[RADIX + 1] = { 0 };
-
-		for (size_t i = 0; i < count; i++)
-			next[(from[i].start >> shift) % RADIX + 1]++;
-		for (size_t digit = 1; digit < RADIX; digit++)
-			next[digit] += next[digit - 1];
-		for (size_t i = 0; i < count; i++)
-			to[next[(from[i].start >> shift) % RADIX]++] = from[i];
-		emptied = from;
-		from = to;
-		to = emptied;
-	}
-	if (from != pieces)
-		memcpy(pieces, from, count * sizeof(*pieces));
-}
-
 /* Both arrays are sorted. Returns how many of the added pieces are left. */
 static size_t drop_overlaps(const struct code_piece *old, size_t nr_old, struct code_piece *added,
 			    size_t nr_added)
@@ -163,7 +136,7 @@ void code_map_settle(struct code_map *map)
 
 	if (!nr_added)
 		return;
-	sort_pieces(pieces + nr_old, nr_added);
+	radix_sort(pieces + nr_old, nr_added);
 	nr_added = drop_overlaps(pieces, nr_old, pieces + nr_old, nr_added);
 	map->pieces.count = map->nr_settled = nr_old + nr_added;
 	if (nr_old)

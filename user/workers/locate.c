@@ -187,7 +187,9 @@ static pid_vec namespace_members(const struct location *location, uint64_t start
 	scoped(vec_free) pid_vec all = { 0 };
 	pid_vec members = { 0 };
 
-	if (process_namespace(getpid(), "mnt") != location->mount_namespace)
+	/* The vDSO that is loaded ahead has no namespace, nor has a task that is exiting. */
+	if (location->mount_namespace &&
+	    process_namespace(getpid(), "mnt") != location->mount_namespace)
 		all = process_list();
 	vec_for_each(pid, &all)
 		if (members.count < MAX_MEMBERS_TRIED &&

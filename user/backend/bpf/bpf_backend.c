@@ -55,6 +55,7 @@ static void on_file(struct backend *backend, const struct file_record *record)
 		leaf_first_path_to_text(&record->path, location.path);
 	bpf_of(backend)->has_news |= !code_files_find(backend->files, location.code_id);
 	code_files_on_report(backend->files, &location);
+	program_expect_file(bpf_of(backend)->program, location.path);
 }
 
 static void on_cgroup(struct backend *backend, const struct cgroup_record *record)

@@ -19,8 +19,7 @@ static int publish(void *program, const struct file_entry *entry)
 static int publish_interpreter(void *program, uint64_t code_id,
 			       const struct interpreter *interpreter)
 {
-	if (!interpreter_is_basic(interpreter->kind))
-		full_build_start(&((struct program *)program)->full);
+	program_load_walker(program, interpreter->kind);
 	return bpf_map_update_elem(fds_of(program)->interpreters, &code_id, interpreter, BPF_ANY);
 }
 

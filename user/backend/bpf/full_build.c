@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <malloc.h>
-#include <signal.h>
 
 #include "backend/bpf/libbpf_log.h"
 #include "base/log.h"
@@ -82,26 +81,15 @@ static void *load_and_take_over(void *context)
 
 void full_build_start(struct full_build *full)
 {
-	sigset_t all, before;
-
 	if (full->state->full_build != FULL_BUILD_UNWANTED)
 		return;
 	full->state->full_build = FULL_BUILD_LOADING;
-	/* Signals are the main thread's, and one would make the verifier begin again. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	full->has_thread = pthread_create(&full->thread, NULL, load_and_take_over, full) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	/* At a limit on processes, one late drain is better than doing without for good. */
-	if (!full->has_thread)
-		load_and_take_over(full);
+	side_thread_start(&full->thread, load_and_take_over, full);
 }
 
 void full_build_wait(struct full_build *full)
 {
-	if (full->has_thread)
-		pthread_join(full->thread, NULL);
-	full->has_thread = false;
+	side_thread_wait(&full->thread);
 }
 
 void full_build_free(struct full_build *full)

@@ -8,9 +8,7 @@
  */
 #pragma once
 
-#include <pthread.h>
-#include <stdbool.h>
-
+#include "backend/bpf/side_thread.h"
 #include "sampler_abi.h"
 
 struct full_build {
@@ -21,8 +19,7 @@ struct full_build {
 	struct sampler_config config;
 	bool reads_directly; /* see direct_reads.h */
 
-	bool has_thread; /* that has not been joined */
-	pthread_t thread;
+	struct side_thread thread;
 	struct sampler_full_bpf *skeleton;
 };
 

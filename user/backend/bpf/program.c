@@ -16,6 +16,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "interpreter_abi.h"
 #include "kernel/btf_file.h"
 #include "sampler.skel.h"
 #include "sampler_direct.skel.h"
@@ -176,6 +177,11 @@ static int begin_with_basic_build(struct program *program)
 {
 	struct sampler_bpf *skeleton = program->skeleton;
 
+	if (program->direct_reads)
+		program->python = (struct python_stage){ PYTHON_STAGE_UNWANTED, skeleton->obj,
+							 skeleton->skeleton->data,
+							 skeleton->skeleton->data_sz,
+							 program->full.btf_path };
 	program->full.basic = skeleton->obj;
 	program->full.state = program->state;
 	program->full.config = skeleton->rodata->config;
@@ -275,6 +281,29 @@ int program_load(const struct sampler_settings *settings, struct program **ret, 
 	return 0;
 }
 
+static void want_python(struct program *program)
+{
+	if (program->state->full_build != FULL_BUILD_RUNNING)
+		python_stage_start(&program->python);
+}
+
+void program_expect_file(struct program *program, const char *path)
+{
+	if (strstr(text_base_name(path), "python"))
+		want_python(program);
+}
+
+void program_load_walker(struct program *program, uint64_t interpreter_kind)
+{
+	bool is_basic = interpreter_is_basic(interpreter_kind);
+
+	if (is_basic)
+		want_python(program);
+	/* The full build has Python's walker too, and warns if it fails. */
+	if (!is_basic || python_stage_wait(&program->python))
+		full_build_start(&program->full);
+}
+
 int program_check_btf(const char *path)
 {
 	struct btf *btf;
@@ -322,6 +351,7 @@ void program_free(struct program *program)
 		return;
 	if (program->followed)
 		munmap(program->followed, FOLLOWED_BYTES);
+	python_stage_wait(&program->python);
 	full_build_free(&program->full);
 	sampler_bpf__destroy(program->skeleton);
 	close_p(&program->types_fd);

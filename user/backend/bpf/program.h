@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/bpf/full_build.h"
+#include "backend/bpf/python_stage.h"
 #include "backend/settings.h"
 #include "kernel/diagnosis.h"
 #include "sampler_abi.h"
@@ -17,6 +18,7 @@ struct program_fds {
 struct program {
 	struct sampler_bpf *skeleton;
 	struct direct_reads *direct_reads; /* NULL for the build that reads through a helper */
+	struct python_stage python;
 	struct full_build full;
 	int types_fd; /* see kernel_types.h; the full build needs them too */
 	char *types_path;
@@ -39,6 +41,12 @@ struct program {
 int program_load(const struct sampler_settings *settings, struct program **ret,
 		 struct fault *fault);
 void program_free(struct program *program);
+
+/* Call for each file that is reported. If its name suggests Python, that walker begins to load. */
+void program_expect_file(struct program *program, const char *path);
+
+/* Returns once Python's walker is there. That of any other runtime only begins to load. */
+void program_load_walker(struct program *program, uint64_t interpreter_kind);
 
 /* -EBADMSG if the file can be read, but does not describe a kernel. */
 int program_check_btf(const char *path);
