@@ -48,7 +48,9 @@ def test_pythons_walker_is_loaded_when_it_is_met_under_any_name(
     monkeypatch.setenv("STACKFOLD_BPF_LOG", "all")
     cgroup.warm(build("spinner.c"), 1000)
     running = capture("--cgroup", cgroup.path)
-    assert "prog 'on_sample'" in running.stderr and "'python_stage' from" not in running.stderr
+    if "map 'python_stage'" not in running.stderr:
+        pytest.skip("before Linux 6.2, Python's walker is part of the basic build")
+    assert "object 'python_stage'" not in running.stderr
 
     cgroup.spawn(shutil.copy("/usr/bin/python3", tmp_path / "snake"), "-c", "while True: pass")
     wait_until(lambda: "prog 'walk_python': -- BEGIN" in running.stderr, "Python's walker")

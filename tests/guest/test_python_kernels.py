@@ -39,13 +39,16 @@ def test_both_threads_show_their_functions(series, arch):
     script = f"""
         echo {least_library(root / "usr/lib" / python.name)} | base64 -d >/tmp/library.zip
         echo '{PROGRAM}' >/tmp/app.py
-        export PYTHONHOME=/ PYTHONPATH=/tmp/library.zip PYTHONUTF8=1
+        export PYTHONHOME=/ PYTHONPATH=/tmp/library.zip PYTHONUTF8=1 STACKFOLD_BPF_LOG=1
         spawn python {python.name} -S /tmp/app.py
         await test -e /tmp/begun
         record --pid $! -F 199 -d 1.5
     """
     with machine.boot(kernels.fetch(series, arch), [agent_for(arch), python]) as guest:
-        profile = profile_of(guest.run(script))
+        result = guest.run(script)
+    profile = profile_of(result)
+    # A program that is refused gives way to another in silence.
+    assert "libbpf" not in result.stderr, result.stderr
 
     def chain(stack):
         return tuple(frame.split()[0] for frame in stack.user if frame.endswith(" (app.py)"))
