@@ -110,3 +110,19 @@ TEST(stub_is_named_from_a_table_too_large_to_read_whole)
 	assert_true(elf_find_section(binary->elf, ".dynstr")->size > 256 << 10);
 	assert_name("f", -16, "puts@plt");
 }
+
+TEST(many_names_are_compressed_unless_they_may_stay_plain)
+{
+	struct binary *binary = fixture_build(
+		"", ".macro one; a_rather_long_name_\\@: int3; .endm; .rept 9000; one; .endr");
+	scoped(vec_free) byte_vec small = binary_name_table(binary), plain = { 0 };
+	scoped(name_table_close) struct name_table table = { 0 };
+
+	binary->max_plain_name_bytes = 1 << 20;
+	plain = binary_name_table(binary);
+	table = name_table_open(cursor_over(&plain));
+	assert_true(small.count < plain.count / 3);
+	assert_name("a_rather_long_name_77", 0, "a_rather_long_name_77");
+	assert_string_equal(name_table_find(&table, fixture_offset("a_rather_long_name_77")).symbol,
+			    "a_rather_long_name_77");
+}

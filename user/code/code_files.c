@@ -4,6 +4,8 @@
  * Between searches for the debug file of a stripped file that is in use. They begin when an
  * interval ends, so waits that were shorter than one would all mean "every time".
  */
+/* A capture holds names briefly, so compressing pays only for a file that has more. */
+#define CAPTURE_PLAIN_NAME_BYTES (2 << 20)
 #define FIRST_SEARCH_WAIT_NS (5 * NS_PER_S)
 #define FIRST_SEARCH_WAIT_INTERVALS 2
 #define LONGEST_SEARCH_WAIT_NS (600 * NS_PER_S)
@@ -95,6 +97,7 @@ bool code_files_prepare(void *context, struct load_request *request)
 					file->names.next_search.until_ns <= files->map.now_ns;
 	request->want_names = file->names.state == NAMES_WANTED || request->only_with_debug_file;
 	request->want_lines = settings->names.lines;
+	request->max_plain_name_bytes = settings->interval_ns ? 0 : CAPTURE_PLAIN_NAME_BYTES;
 	if (settings->names.inlines || settings->names.lines)
 		request->max_detail_bytes = settings->max_name_bytes;
 	if (request->want_table || request->want_names)

@@ -105,7 +105,8 @@ static void search_relocations(struct elf_file *elf, int64_t table_tag, int64_t 
 	}
 }
 
-struct thread_local_route thread_locals_at(struct elf_file *elf, uint64_t offset)
+/* Of the variable at `offset` in the file's PT_TLS segment. */
+static struct thread_local_route thread_locals_at(struct elf_file *elf, uint64_t offset)
 {
 	const struct elf_segment *block = elf_find_segment(elf, PT_TLS);
 	struct thread_local_route route = { 0 };

@@ -6,9 +6,6 @@
 
 /* All give THREAD_LOCAL_NONE if the file does not tell. */
 
-/* Of the variable at `offset` in the file's PT_TLS segment. */
-struct thread_local_route thread_locals_at(struct elf_file *elf, uint64_t offset);
-
 /* Of a variable in .dynsym or .symtab. */
 struct thread_local_route thread_locals_find(struct elf_file *elf, const char *name);
 

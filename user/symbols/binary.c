@@ -106,7 +106,7 @@ u32_vec binary_unwind_table(const struct binary *binary)
 byte_vec binary_name_table(struct binary *binary)
 {
 	plt_stubs_add(&binary->symbols, binary->elf);
-	return name_table_build(&binary->symbols, &binary->code);
+	return name_table_build(&binary->symbols, &binary->code, binary->max_plain_name_bytes);
 }
 
 /* NULL if there is no DWARF, or if all the code is Go's, whose own table is smaller. */

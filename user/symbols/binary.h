@@ -14,6 +14,7 @@ struct binary {
 	struct symbols symbols;
 	struct code_map code;
 	struct code_range v8_builtins; /* empty if it does not hold V8 */
+	uint32_t max_plain_name_bytes; /* for name_table_build(); the caller may set it */
 };
 
 /* Takes both files. Without with_rules, binary_unwind_table() is of no use. */

@@ -156,12 +156,19 @@ static void drop_nameless(struct symbols *symbols)
 	symbols->list.count = kept;
 }
 
-static void write_symbols(const struct builder *b, byte_vec *table)
+static bool is_worth_compressing(const struct builder *b, size_t max_plain_bytes)
+{
+	size_t bytes = 0;
+
+	vec_for_each(span, &b->spans)
+		bytes += b->symbols->list.items[span->value].name_length;
+	return b->spans.count >= COMPRESSED_FROM_SPANS && bytes > max_plain_bytes;
+}
+
+static void write_symbols(const struct builder *b, bool compresses, byte_vec *table)
 {
 	struct span_writer writer = { .compressed_piece_bytes =
-					      b->spans.count >= COMPRESSED_FROM_SPANS
-						      ? SPAN_MAX_PIECE_BYTES
-						      : 0 };
+					      compresses ? SPAN_MAX_PIECE_BYTES : 0 };
 	scoped(vec_free) byte_vec text = { 0 }, buffer = { 0 };
 
 	vec_for_each(span, &b->spans) {
@@ -190,7 +197,8 @@ static void write_functions(const struct builder *b, byte_vec *table)
 }
 
 /* size of the segments | segments | symbols | functions */
-byte_vec name_table_build(struct symbols *symbols, const struct code_map *map)
+byte_vec name_table_build(struct symbols *symbols, const struct code_map *map,
+			  size_t max_plain_bytes)
 {
 	struct builder named = { .map = map, .symbols = symbols }, unnamed = { .map = map };
 	byte_vec table = { 0 };
@@ -207,7 +215,7 @@ byte_vec name_table_build(struct symbols *symbols, const struct code_map *map)
 			vec_append(&table, segment, sizeof(*segment));
 	size = table.count - sizeof(size);
 	memcpy(table.items, &size, sizeof(size));
-	write_symbols(&named, &table);
+	write_symbols(&named, is_worth_compressing(&named, max_plain_bytes), &table);
 	write_functions(&unnamed, &table);
 	vec_free(&named.spans);
 	vec_free(&unnamed.spans);

@@ -9,8 +9,12 @@
 #include "symbols/span_list.h"
 #include "unwind/code_map.h"
 
-/* Reorders symbols. The caller frees the result. */
-byte_vec name_table_build(struct symbols *symbols, const struct code_map *map);
+/*
+ * Reorders symbols. If they are many, and their names take more than max_plain_bytes, they are
+ * compressed. The caller frees the result.
+ */
+byte_vec name_table_build(struct symbols *symbols, const struct code_map *map,
+			  size_t max_plain_bytes);
 
 struct code_name {
 	uint64_t vaddr;	       /* 0 if the offset is in no executable segment */

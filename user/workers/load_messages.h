@@ -20,8 +20,9 @@ enum load_task {
 
 struct load_request {
 	enum load_task task;
-	uint64_t tag;		   /* the client's own */
-	uint64_t max_detail_bytes; /* 0 if neither inlined calls nor lines are wanted */
+	uint64_t tag;		       /* the client's own */
+	uint64_t max_detail_bytes;     /* 0 if neither inlined calls nor lines are wanted */
+	uint32_t max_plain_name_bytes; /* see name_table_build() */
 	bool want_lines;
 	bool want_table;
 	bool want_names;

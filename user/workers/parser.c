@@ -135,6 +135,7 @@ static int send_parts(struct binary *binary, const struct load_request *request,
 {
 	int err;
 
+	binary->max_plain_name_bytes = request->max_plain_name_bytes;
 	if (!findings->is_debug_file_alone)
 		note_interpreter(binary, findings);
 	err = read_error_of(binary);
