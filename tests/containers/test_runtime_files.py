@@ -172,14 +172,14 @@ def test_half_written_file_is_read_again(record, host):
 
 @pytest.mark.full
 def test_one_stall_does_not_cost_later_names(record, host):
-    """The agent's helpers stand still, as they would on a dead disk, until it gives up on them."""
+    """The agent's workers stand still until it gives up on them."""
     running = record("--cgroup", host.top.path)
     host.container("early").run(host.spinner("early"), 0.2)
     helpers = set(running.home.pids()) - {running.process.pid}
     for pid in helpers:
         os.kill(pid, signal.SIGSTOP)
     host.container("stalled").run(host.spinner("stalled"), 0.05)
-    wait_until(lambda: any("files" in line for line in running.warnings), "the agent to give up")
+    wait_until(lambda: any("stopped" in each for each in running.warnings), "the agent to give up")
 
     id = new_id()
     host.cgroup(f"docker/{id}").run(host.spinner("late"), 0.5)
