@@ -41,7 +41,6 @@ struct sampler_config {
 };
 _Static_assert(sizeof(struct sampler_config) == 56, "no padding");
 
-/* Of the program with every runtime's walker: see runtimes.h. */
 /* Of the map python_stage. */
 enum python_slot {
 	SLOT_TO_PYTHON,
@@ -49,6 +48,7 @@ enum python_slot {
 	NR_PYTHON_SLOTS,
 };
 
+/* Of the program with every runtime's walker: see runtimes.h. */
 enum full_build_status {
 	FULL_BUILD_UNWANTED,
 	FULL_BUILD_LOADING,

@@ -1,8 +1,11 @@
 """The walkers of Java and Node are loaded only when they are needed, and no sample suffers."""
 
 import contextlib
+import ctypes
 import os
+import re
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,9 @@ from lib.wait import wait_until
 
 BTF_MAGIC = b"\x9f\xeb"
 PROG_TYPE_PERF_EVENT = "\nprog_type:\t7\n"
+PYTHON_STAGE_MAP = r"(?s)\nmap_type:\t3\n.*\nmax_entries:\t2\n.*\nmap_id:\t(\d+)"
+SYS_BPF = {"x86_64": 321, "aarch64": 280}[os.uname().machine]
+BPF_MAP_GET_FD_BY_ID, BPF_MAP_FREEZE = 14, 22
 BASIC, FULL = 2, 3  # programs for perf events, with the one that leads to the others
 SCRIPT = "function grind() { for (let i = 0; i < 1e6; i++) Math.random(); } for (;;) grind();"
 NODE = "node", "-e", SCRIPT
@@ -59,6 +65,38 @@ def test_pythons_walker_is_loaded_when_it_is_met_under_any_name(
     assert profile.within("<module> (<string>)").total
     assert profile.total == profile.stats["samples"] and not profile.lost
     assert "sampler_full" not in running.stderr
+
+
+def bpf(command, argument):
+    result = ctypes.CDLL(None).syscall(SYS_BPF, command, struct.pack("I", argument), 4)
+    assert result >= 0
+    return result
+
+
+def refuse_pythons_walker(running):
+    """Freezes the agent's map that would hold it."""
+    for link in descriptors(running):
+        with contextlib.suppress(FileNotFoundError):
+            info = (link.parent.parent / "fdinfo" / link.name).read_text()
+            if found := re.search(PYTHON_STAGE_MAP, info):
+                fd = bpf(BPF_MAP_GET_FD_BY_ID, int(found[1]))
+                bpf(BPF_MAP_FREEZE, fd)
+                return os.close(fd)
+    pytest.skip("before Linux 6.2, Python's walker is part of the basic build")
+
+
+@pytest.mark.full
+def test_full_build_stands_in_for_pythons_walker_if_that_is_refused(capture, cgroup):
+    running = capture("--cgroup", cgroup.path)
+    refuse_pythons_walker(running)
+    cgroup.spawn("/usr/bin/python3", "-S", "-c", "while True: pass")
+    wait_until(lambda: programs(running) == FULL, "the full build")
+    profile = running.stop_after(cgroup, 1)
+
+    (warning,) = running.warnings
+    assert "cannot load the BPF program that walks Python" in warning
+    assert profile.within("<module> (<string>)").total > 200
+    assert profile.total == profile.stats["samples"] and not profile.lost
 
 
 def test_running_runtime_is_walked_from_the_first_sample(capture, cgroup):

@@ -4,12 +4,12 @@
  * Between searches for the debug file of a stripped file that is in use. They begin when an
  * interval ends, so waits that were shorter than one would all mean "every time".
  */
-/* A capture holds names briefly, so compressing pays only for a file that has more. */
-#define CAPTURE_PLAIN_NAME_BYTES (2 << 20)
 #define FIRST_SEARCH_WAIT_NS (5 * NS_PER_S)
 #define FIRST_SEARCH_WAIT_INTERVALS 2
 #define LONGEST_SEARCH_WAIT_NS (600 * NS_PER_S)
 #define TRIES_FOR_DETAILS 4
+/* A capture holds names briefly, so compressing pays only for a file that has more. */
+#define CAPTURE_PLAIN_NAME_BYTES (2 << 20)
 
 struct code_file *code_files_find(const struct code_files *files, uint64_t code_id)
 {

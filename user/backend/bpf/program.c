@@ -178,10 +178,13 @@ static int begin_with_basic_build(struct program *program)
 	struct sampler_bpf *skeleton = program->skeleton;
 
 	if (program->direct_reads)
-		program->python = (struct python_stage){ PYTHON_STAGE_UNWANTED, skeleton->obj,
-							 skeleton->skeleton->data,
-							 skeleton->skeleton->data_sz,
-							 program->full.btf_path };
+		program->python = (struct python_stage){
+			.status = PYTHON_STAGE_UNWANTED,
+			.basic = skeleton->obj,
+			.elf = skeleton->skeleton->data,
+			.elf_size = skeleton->skeleton->data_sz,
+			.btf_path = program->full.btf_path,
+		};
 	program->full.basic = skeleton->obj;
 	program->full.state = program->state;
 	program->full.config = skeleton->rodata->config;
@@ -192,7 +195,7 @@ static int begin_with_basic_build(struct program *program)
 
 DEFINE_CLEANUP(struct program *, program_free)
 
-/* Both builds of the programs have the same maps, so one skeleton serves either. */
+/* The build that reads directly has every map and program of the other, so one skeleton serves. */
 static int open_skeleton(struct program *program, const char *btf_path, bool reads_directly)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = btf_path,

@@ -45,7 +45,10 @@ void program_free(struct program *program);
 /* Call for each file that is reported. If its name suggests Python, that walker begins to load. */
 void program_expect_file(struct program *program, const char *path);
 
-/* Returns once Python's walker is there. That of any other runtime only begins to load. */
+/*
+ * For Python, waits until its walker is loaded. For any other runtime, or if Python's walker is
+ * refused, starts to load the full build and does not wait.
+ */
 void program_load_walker(struct program *program, uint64_t interpreter_kind);
 
 /* -EBADMSG if the file can be read, but does not describe a kernel. */

@@ -6,6 +6,7 @@
 #include <malloc.h>
 
 #include "backend/bpf/libbpf_log.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "sampler_abi.h"
 
@@ -61,6 +62,10 @@ static void *run(void *context)
 
 	libbpf_log_begin();
 	stage->error = load(stage);
+	if (stage->error)
+		log_warning(
+			"cannot load the BPF program that walks Python (%s: %.160s), so its frames are missing until the one for all runtimes is loaded; see the verifier's log with STACKFOLD_BPF_LOG=1",
+			strerror(-stage->error), libbpf_log_complaint());
 	malloc_trim(0);
 	return NULL;
 }

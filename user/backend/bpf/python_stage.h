@@ -1,9 +1,9 @@
 /*
  * Python's walker as a program of its own, which the basic build reaches by a tail call.
  *
- * It is a fifth of the verifier's time at the start, and most targets have no use for it. Unlike
- * the full build, it loads sooner than Python's file is parsed, so no sample need lack it. Only the
- * build that reads directly has it apart: see bpf/sampler.bpf.c.
+ * It would be a fifth of the verifier's time at the start, and most targets have no use for it. It
+ * loads much faster than the full build, so the table of Python's file waits for it.
+ * Only the build that reads directly has it apart: see bpf/sampler.bpf.c.
  */
 #pragma once
 
@@ -30,5 +30,5 @@ struct python_stage {
 /* The first call starts to load it, in a thread. The kernel keeps it for as long as `basic`. */
 void python_stage_start(struct python_stage *stage);
 
-/* Returns once no loading is under way. A negative errno if that failed. */
+/* Returns once no loading is under way. A negative errno if that failed, with a warning. */
 int python_stage_wait(struct python_stage *stage);
