@@ -8,7 +8,7 @@ struct jit_maps {
 	struct load_queue loaders;
 	size_t bytes;	 /* of all their entries */
 	bool any_wanted; /* some process may have is_wanted set */
-	/* Of files whose runtime the backend has walked. No name depends on them. */
+	/* Of files whose runtime the backend has walked. They choose advice, and when to read. */
 	u32_vec walked_inodes;
 };
 
