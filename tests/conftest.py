@@ -15,6 +15,7 @@ from lib.capture import SAMPLER  # noqa: E402
 # The reasons for which a test may be skipped in CI, word for word.
 EXPECTED_SKIPS = {
     "this machine allows ordinary users no perf events",
+    "before Linux 6.2, Python's walker is part of the basic build",
     "PYROSCOPE_BIN names no Pyroscope server",
     "PARCA_BIN names no Parca server",
     "OTELCOL_BIN names no OpenTelemetry Collector",
