@@ -63,8 +63,8 @@ enum unwind_flag {
 	UNWIND_GUESS = 1 << 6,		    /* assumes a frame pointer: check the result */
 	UNWIND_GO_SCHEDULER = 1 << 7,	    /* the current goroutine may be the next one already */
 	/* Only on arm64: */
-	UNWIND_RA_AT_SP = 1 << 8,  /* as in Go, whose frames may be too big for ra_off */
-	UNWIND_LR_AT_CFA = 1 << 9, /* Go pushed the caller's link register, to fake a call */
+	UNWIND_RA_AT_BASE = 1 << 8, /* ra_off counts from cfa_reg, as the CFA may be too far */
+	UNWIND_LR_AT_CFA = 1 << 9,  /* Go pushed the caller's link register, to fake a call */
 	/* On both again: */
 	UNWIND_FP_AT_SP = 1 << 10, /* fp_off counts from sp */
 	UNWIND_BX_AT_SP = 1 << 11,

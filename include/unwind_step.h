@@ -164,11 +164,10 @@ UNWIND_INLINE enum stop unwind_find_cfa(const struct unwind_state *state, const 
 	return STOP_NOT_YET;
 }
 
-UNWIND_INLINE __u64 unwind_ra_slot(const struct unwind_state *state, const struct unwind_rule *rule,
-				   __u64 cfa)
+UNWIND_INLINE __u64 unwind_ra_slot(const struct unwind_rule *rule, __u64 cfa)
 {
-	if (UNWIND_ARM64 && rule->flags & UNWIND_RA_AT_SP)
-		return state->regs[UNWIND_SP];
+	if (UNWIND_ARM64 && rule->flags & UNWIND_RA_AT_BASE)
+		cfa -= rule->cfa_off;
 	return cfa + rule->ra_off;
 }
 
@@ -198,8 +197,8 @@ UNWIND_INLINE enum stop unwind_step(struct unwind_state *state, const void *memo
 		return stop;
 	if (rule->flags & UNWIND_RA_IN_REG)
 		stop = unwind_get(state, memory, rule, rule->ra_off, &ra);
-	else if (!ra && unwind_read_word(UNWIND_NEARBY(memory), rule,
-					 unwind_ra_slot(state, rule, cfa), &ra))
+	else if (!ra &&
+		 unwind_read_word(UNWIND_NEARBY(memory), rule, unwind_ra_slot(rule, cfa), &ra))
 		stop = STOP_UNREADABLE_STACK;
 	if (stop)
 		return stop;

@@ -36,6 +36,9 @@ static bool is_slot(const char *cell, int offset)
 static bool matches(const struct unwind_rule *rule, const struct readelf_row *row)
 {
 	const char *ra = row->cells[COLUMN_RA], *fp = row->cells[COLUMN_FP];
+	int ra_base = rule->flags & UNWIND_RA_AT_BASE ? -rule->cfa_off : 0;
+	int at_base = rule->cfa_reg == UNWIND_SP ? UNWIND_FP_AT_SP : UNWIND_FP_AT_FP;
+	int fp_base = rule->flags & at_base ? -rule->cfa_off : 0;
 	char name[8], cfa[32];
 
 	if (rule->kind == UNWIND_END)
@@ -44,11 +47,12 @@ static bool matches(const struct unwind_rule *rule, const struct readelf_row *ro
 	snprintf(cfa, sizeof(cfa), "%s%+d", name, rule->cfa_off);
 	if (rule->kind != UNWIND_OFFSET || strcmp(cfa, row->cells[COLUMN_CFA]) != 0)
 		return false;
-	if (rule->fp_off == UNWIND_SAME ? !is_unchanged(fp)
-					: rule->fp_off != UNWIND_LOST && !is_slot(fp, rule->fp_off))
+	if (rule->fp_off == UNWIND_SAME
+		    ? !is_unchanged(fp)
+		    : rule->fp_off != UNWIND_LOST && !is_slot(fp, fp_base + rule->fp_off))
 		return false;
 	if (!(rule->flags & UNWIND_RA_IN_REG))
-		return is_slot(ra, rule->ra_off);
+		return is_slot(ra, ra_base + rule->ra_off);
 	name_register(name, sizeof(name), rule->ra_off);
 	return is_unchanged(ra) || strcmp(ra, name) == 0;
 }

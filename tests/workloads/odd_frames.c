@@ -28,10 +28,20 @@ FUNCTION(kept_register,
 	 "stp x21, x30, [sp, #-16]!; mov x21, sp; .cfi_def_cfa x21, 16;"
 	 ".cfi_offset x21, -16; .cfi_offset x30, -8; sub sp, sp, #64; bl inner; nop");
 
-#define MODES(X)     \
-	X(scalable)  \
-	X(two_loads) \
-	X(kept_register)
+/* gcc's frame of 64 KB, whose record is at the bottom; and the same with alloca(). */
+#define LARGE_FRAME                                                          \
+	"sub sp, sp, #65536; .cfi_def_cfa_offset 65536; stp x29, x30, [sp];" \
+	".cfi_offset x29, -65536; .cfi_offset x30, -65528; mov x30, #0;"
+FUNCTION(large, LARGE_FRAME "mov x29, #0;" SPIN);
+FUNCTION(large_and_variable,
+	 LARGE_FRAME "mov x29, sp; .cfi_def_cfa_register x29; sub sp, sp, #64;" SPIN);
+
+#define MODES(X)         \
+	X(scalable)      \
+	X(two_loads)     \
+	X(kept_register) \
+	X(large)         \
+	X(large_and_variable)
 #else
 #define SPIN "1: test %rdi, %rdi; jnz 1b;"
 #define SAVE_FP "push %rbp; .cfi_offset rbp, -16; xor %ebp, %ebp;"

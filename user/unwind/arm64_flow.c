@@ -297,8 +297,8 @@ static bool lacks_epilogue(const struct code_map *map, const struct code_piece *
 		bool is_empty =
 			rule.cfa_reg == UNWIND_SP && !rule.cfa_off && rule.ra_off == UNWIND_LR;
 
-		/* Go's rules are exact. */
-		if (rule.kind != UNWIND_OFFSET || rule.flags & UNWIND_RA_AT_SP || is_empty != !i)
+		/* Go's rules are exact, as are gcc's for a large frame. */
+		if (rule.kind != UNWIND_OFFSET || rule.flags & UNWIND_RA_AT_BASE || is_empty != !i)
 			return false;
 	}
 	return piece->nr_rows > 1;

@@ -88,14 +88,29 @@ static bool rebase(struct cfi_row *row)
 bool cfi_row_needs_rebase(const struct cfi_row *row)
 {
 	for (const struct cfi_location *at = row->columns; at < row->columns + COLUMN_SP; at++)
-		if (at->how == AT_REG_PLUS)
+		if (at->how == AT_REG_PLUS || (at->how == AT_CFA && !fits_16_bits(at->offset)))
 			return true;
 	return row->columns[COLUMN_SP].how != AT_SAME;
 }
 
-static bool set_return_address(const struct cfi_frame *frame, struct cfi_location ra,
+/* On arm64, gcc saves fp and the return address at the bottom of a frame, however large it is. */
+static struct cfi_location within_reach(const struct cfi_row *row, const struct cfi_frame *frame,
+					enum cfi_column column)
+{
+	struct cfi_location at = row->columns[column];
+
+	if (!frame->is_arm64 || row->cfa_kind != UNWIND_OFFSET || at.how != AT_CFA ||
+	    fits_16_bits(at.offset))
+		return at;
+	return (struct cfi_location){ AT_REG_PLUS, row->cfa_reg,
+				      wrapping_sum(row->cfa_off, at.offset) };
+}
+
+static bool set_return_address(const struct cfi_row *row, const struct cfi_frame *frame,
 			       struct unwind_rule *rule)
 {
+	struct cfi_location ra = within_reach(row, frame, COLUMN_RA);
+
 	if (ra.how == AT_SAME && frame->is_arm64)
 		ra = (struct cfi_location){ IN_REG, frame->ra_reg, 0 };
 	if (ra.how == IN_REG) {
@@ -104,7 +119,9 @@ static bool set_return_address(const struct cfi_frame *frame, struct cfi_locatio
 		return ra.reg != NO_REG && !ra.offset;
 	}
 	rule->ra_off = (int16_t)ra.offset;
-	return ra.how == AT_CFA && fits_16_bits(ra.offset);
+	if (ra.how != row->columns[COLUMN_RA].how)
+		rule->flags |= UNWIND_RA_AT_BASE;
+	return row->columns[COLUMN_RA].how == AT_CFA && fits_16_bits(ra.offset);
 }
 
 struct unwind_rule cfi_row_to_rule(const struct cfi_row *row, const struct cfi_frame *frame)
@@ -112,6 +129,7 @@ struct unwind_rule cfi_row_to_rule(const struct cfi_row *row, const struct cfi_f
 	const struct unwind_rule unsupported = { .kind = UNWIND_UNSUPPORTED };
 	struct unwind_rule rule = { .flags = frame->word_size == 4 ? UNWIND_32_BIT : 0 };
 	int64_t context = find_signal_context(row, frame);
+	struct cfi_location fp;
 	struct cfi_row rebased;
 	uint16_t flags;
 
@@ -131,15 +149,15 @@ struct unwind_rule cfi_row_to_rule(const struct cfi_row *row, const struct cfi_f
 	if (row->cfa_kind <= UNWIND_UNSUPPORTED)
 		return (struct unwind_rule){ .kind = row->cfa_kind };
 	if (row->cfa_reg == NO_REG || (int32_t)row->cfa_off != row->cfa_off ||
-	    !fits_16_bits(row->cfa_add) ||
-	    !set_return_address(frame, row->columns[COLUMN_RA], &rule))
+	    !fits_16_bits(row->cfa_add) || !set_return_address(row, frame, &rule))
 		return unsupported;
 
 	rule.kind = row->cfa_kind;
 	rule.cfa_reg = row->cfa_reg;
 	rule.cfa_off = (int32_t)row->cfa_off;
 	rule.cfa_add = (int16_t)row->cfa_add;
-	rule.fp_off = saved_offset(&row->columns[COLUMN_FP], &flags);
+	fp = within_reach(row, frame, COLUMN_FP);
+	rule.fp_off = saved_offset(&fp, &flags);
 	rule.flags |= flags;
 	rule.bx_off = UNWIND_LOST;
 	if (!frame->is_arm64) {

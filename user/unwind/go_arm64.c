@@ -35,7 +35,8 @@ static struct unwind_rule plain_rule(const struct go_rules *f, int32_t frame_siz
 	if (frame_size < 0)
 		return NO_RULE;
 	if (frame_size) {
-		rule.flags = UNWIND_RA_AT_SP;
+		rule.flags = UNWIND_RA_AT_BASE;
+		rule.ra_off = 0;
 		rule.fp_off = (int16_t)(frame_size < INT16_MAX - 8 ? -frame_size - 8 : UNWIND_LOST);
 	}
 	/* The signal handler makes these look called from the instruction that it interrupted. */
@@ -123,11 +124,12 @@ static struct unwind_rule assembly_rule(const struct go_rules *f, const struct i
 	 */
 	if (past->ra_slot < 0) {
 		rule.flags = UNWIND_RA_IN_REG;
+		rule.ra_off = UNWIND_LR;
 		rule.fp_off = UNWIND_LOST;
 		return past->lr_is_stale ? NO_RULE : rule;
 	}
 	if (past->ra_slot && past->ra_slot != in->frame_size) {
-		rule.flags &= ~UNWIND_RA_AT_SP;
+		rule.flags &= ~UNWIND_RA_AT_BASE;
 		rule.ra_off = (int16_t)-past->ra_slot;
 	}
 	rule.fp_off = (int16_t)(past->fp_slot ? -past->fp_slot : UNWIND_LOST);
