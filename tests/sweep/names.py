@@ -100,6 +100,10 @@ class Comparison:
         return sorted(extent.start for extents in self.symbols.values() for extent in extents)
 
     @functools.cached_property
+    def has_supplement(self) -> bool:
+        return bool(find_section(self.path, ".gnu_debugaltlink"))
+
+    @functools.cached_property
     def short_chains(self) -> list[Chain]:
         return llvm_chains(self.path, self.addresses, "short")
 
@@ -151,6 +155,10 @@ class Comparison:
 
     def judge_source(self, index: int, ours: Chain, theirs: Chain) -> str:
         """The inlined calls, and every frame's file and line."""
+        # Names may lie in a dwz file that is not installed. We leave out such a call, and its own.
+        nameless = [depth for depth, frame in enumerate(theirs[:-1]) if not frame.name]
+        if nameless and self.has_supplement:
+            return "inlines_cut" if ours == theirs[nameless[-1] + 1 :] else "wrong_source"
         if len(theirs) == 1 and not theirs[0].line:
             if not ours[0].line:
                 return "no_source"
