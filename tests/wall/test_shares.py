@@ -165,6 +165,11 @@ def test_runtime_that_is_kept_from_a_cpu(capture, sandbox, cgroup, waits, tmp_pa
     computing = profile.where(lambda stack: turns.function_of(stack) == "compute")
     kept = queued_ns / (ran_ns + queued_ns)
     assert kept > 0.5 and computing.total >= 0.97 * 4 * 99, str(profile)
-    share = computing.share(lambda stack: stack.state == state)
-    print(f" [{share:.3f} {state}, {kept:.3f} queued] ", end="")
-    assert share == pytest.approx(kept, abs=POINTS / 100), str(computing)
+    # The run queue's time includes throttling, and whatever else this machine has to run.
+    throttled_s = sum(row["throttled_s"] for row in profile.stats["throttled"])
+    throttled = throttled_s / profile.stats["duration_s"]
+    assert (throttled > 0.5) == bool(limit), str(profile)
+    for each, expected in {"throttled": throttled, "cpu": kept - throttled}.items():
+        share = computing.share(lambda stack: stack.state == each)
+        print(f" [{share:.3f} {each}, {expected:.3f} by the kernel] ", end="")
+        assert share == pytest.approx(expected, abs=POINTS / 100), str(computing)

@@ -242,7 +242,6 @@ void drain_loop_free(struct drain_loop *loop)
 
 void drain_loop_start(struct drain_loop *loop)
 {
-	cgroup_sets_start_watching(loop->cgroup_sets);
 	loop->backend->ops->start(loop->backend);
 	if (loop->wall)
 		wall_start(loop->wall);

@@ -225,6 +225,8 @@ void sampler_start(struct sampler *sampler)
 	sampler->started_ns = clock_now_ns();
 	begin_times(sampler, &sampler->aggregator);
 	begin_times(sampler, &sampler->beside);
+	/* Not sooner, as the backend may have waited for a walker before it began. */
+	cgroup_sets_start_watching(sampler->loop.cgroup_sets);
 	if (!sampler->settings->targets.is_command)
 		look_at_run_queue(sampler);
 }
