@@ -7,11 +7,12 @@ from hotspot import jdks
 from lib.cgroup import Cgroup
 from lib.profile import Profile, Stack
 
+NEW_LAMBDA = "Shop$$Lambda.<init>"
 CALLS = {
     "Shop.main": {"Shop.prepare", "Shop.first"},
     "Shop.<clinit>": {"Shop$Circle.<init>", "Shop$Square.<init>", "Shop$Line.<init>"},
-    "Shop.prepare": {"Shop.apply", "Shop.viaC", "Shop.catcher", "Shop$Second.<init>"},
-    "Shop.first": {"Shop.recurse", "Shop.dispatch", "Shop.apply"},
+    "Shop.prepare": {"Shop.apply", "Shop.viaC", "Shop.catcher", "Shop$Second.<init>", NEW_LAMBDA},
+    "Shop.first": {"Shop.recurse", "Shop.dispatch", "Shop.apply", NEW_LAMBDA},
     "Shop.recurse": {"Shop.recurse"},
     "Shop.dispatch": {"Shop$Circle.area", "Shop$Square.area", "Shop$Line.area"},
     "Shop$Circle.area": {"Shop.round"},
