@@ -122,7 +122,8 @@ def test_maglev_code_that_does_not_tell_what_it_has_inlined_ends_the_stack(profi
 
 @pytest.mark.parametrize("version", ["26", *(pytest.param(name, marks=full) for name in OTHERS)])
 def test_regular_expressions_are_named_by_their_patterns(profile_node, version):
-    patterns.assert_named(profile_node(builds.find(version), patterns.PROGRAM, seconds=0.3))
+    flags = ["--no-maglev"] * (version == "23")  # which ends stacks there: see the test above
+    patterns.assert_named(profile_node(builds.find(version), *flags, patterns.PROGRAM, seconds=0.3))
 
 
 @pytest.mark.parametrize("version", ["26", *(pytest.param(name, marks=full) for name in OTHERS)])

@@ -101,6 +101,18 @@ TEST(flow_follows_a_copy_of_sp_through_an_aligned_frame)
 	assert_rule("left", "sp+8");
 }
 
+/* V8's builtins call C in this way, from the middle of a frame. */
+TEST(call_from_a_stack_that_guessed_code_has_aligned_proves_no_start)
+{
+	fixture_build("",
+		      "before: ret; mov %rsp,%r10; sub $32,%rsp; and $-16,%rsp; mov %r10,24(%rsp)\n"
+		      "in_part: call *%r15; mov 24(%rsp),%rsp; int3",
+		      "mov %rsp,%r10; sub $32,%rsp; and $-16,%rsp; mov %r10,24(%rsp)\n"
+		      "in_function: call *%r15; mov 24(%rsp),%rsp; ret");
+	assert_rule("in_part", "none");
+	assert_rule("in_function", "*sp+24,8");
+}
+
 TEST(copy_of_sp_that_may_have_been_overwritten_is_not_used)
 {
 	fixture_build("", FUNCTION("early", "mov %rsp,%rax; inc %rax; and $-32,%rsp; stale: ud2"),

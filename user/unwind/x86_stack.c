@@ -6,7 +6,7 @@
 #define MAX_HEIGHT (1 << 28)
 #define UNKNOWN_HEIGHT (-1)
 
-static bool is_anchored(const struct x86_stack *stack)
+bool x86_stack_is_anchored(const struct x86_stack *stack)
 {
 	return stack->anchor.state > X86_ANCHOR_OFFERED;
 }
@@ -18,14 +18,15 @@ bool x86_stack_is_empty(const struct x86_stack *stack)
 
 bool x86_stack_is_aligned(const struct x86_stack *stack)
 {
-	return stack->is_root || stack->has_frame || is_anchored(stack) || stack->height % 16 == 0;
+	return stack->is_root || stack->has_frame || x86_stack_is_anchored(stack) ||
+	       stack->height % 16 == 0;
 }
 
 bool x86_stacks_agree(const struct x86_stack *a, const struct x86_stack *b)
 {
 	if (a->is_root || b->is_root)
 		return true;
-	if (is_anchored(a) || is_anchored(b))
+	if (x86_stack_is_anchored(a) || x86_stack_is_anchored(b))
 		return a->anchor.state == b->anchor.state && a->anchor.reg == b->anchor.reg &&
 		       a->anchor.height == b->anchor.height && a->anchor.slot == b->anchor.slot;
 	return a->has_frame == b->has_frame && (a->has_frame || a->height == b->height);
@@ -96,7 +97,8 @@ static void offer_anchor(struct x86_stack *stack, uint8_t reg, int64_t from_sp)
 {
 	int64_t height = stack->height - from_sp;
 
-	if (!stack->has_frame && !is_anchored(stack) && height >= 0 && height <= INT16_MAX)
+	if (!stack->has_frame && !x86_stack_is_anchored(stack) && height >= 0 &&
+	    height <= INT16_MAX)
 		stack->anchor = (struct x86_anchor){ X86_ANCHOR_OFFERED, reg, (int16_t)height, 0 };
 }
 
@@ -227,7 +229,7 @@ struct unwind_rule x86_stack_to_rule(const struct x86_stack *stack)
 		rule.kind = UNWIND_CLONE;
 	rule.cfa_reg = stack->has_frame ? UNWIND_FP : UNWIND_SP;
 	rule.cfa_off = stack->has_frame ? 2 * WORD : stack->height;
-	if (is_anchored(stack))
+	if (x86_stack_is_anchored(stack))
 		describe_anchor(&stack->anchor, &rule);
 	if (!stack->saves_others)
 		rule.flags |= UNWIND_KEEPS_OTHERS;

@@ -48,6 +48,9 @@ enum x86_outcome x86_stack_apply(struct x86_stack *stack, const struct x86_instr
 /* Whether only the return address is on it. */
 bool x86_stack_is_empty(const struct x86_stack *stack);
 
+/* Whether the code has aligned sp by itself, and the CFA is found by the anchor. */
+bool x86_stack_is_anchored(const struct x86_stack *stack);
+
 /* Whether the ABI allows a call from here. */
 bool x86_stack_is_aligned(const struct x86_stack *stack);
 

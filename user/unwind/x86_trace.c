@@ -142,7 +142,8 @@ static enum x86_outcome follow_call(struct x86_trace *t, const struct x86_instru
 		return X86_CONTRADICTION;
 	}
 	t->needs_return |= !is_aligned && t->start.trust == X86_GUESS;
-	if (t->start.trust == X86_GUESS && is_aligned)
+	/* Code that aligns the stack by itself would come here aligned from any height. */
+	if (t->start.trust == X86_GUESS && is_aligned && !x86_stack_is_anchored(&next->stack))
 		prove(t);
 	vec_push(&t->calls, { *next, callee, is_direct, t->is_proven.count - 1, NO_TRIAL });
 	return X86_PATH_ENDS;
