@@ -12,7 +12,7 @@
 
 #define HOTSPOT_MAX_PROLOGUE 16 /* instructions, from the first that moves sp */
 #define HOTSPOT_MAX_FRAME_BUILDING 96
-#define HOTSPOT_MAX_EPILOGUE 6 /* after fp is restored */
+#define HOTSPOT_MAX_EPILOGUE 7 /* after fp is restored */
 
 #define ARM64_PUSH_RECORD 0xa9bf7bfd /* stp x29, x30, [sp, #-16]! */
 #define ARM64_POP_RECORD 0xa8c17bfd  /* ldp x29, x30, [sp], #16 */
@@ -25,6 +25,7 @@
 #define ARM64_SP_MASK 0xffc003ff
 #define ARM64_RET 0xd65f03c0
 #define ARM64_BLR_X8 0xd63f0100
+#define ARM64_RET_UNLESS_X8 0xd65f03c0b5000048 /* cbnz x8, 1f; ret; 1: */
 
 UNWIND_INLINE __u32 hotspot_instruction(__u64 pc)
 {
@@ -97,6 +98,18 @@ WALK_FUNCTION int hotspot_has_left_frame(__u64 pc)
 	return false;
 }
 
+/*
+ * Whether pc is in the last instructions of a native method's wrapper: ldr x8; cbnz x8; ret; and a
+ * jump to throw. From Java 25 the jump of a poll lies between those and the leaving of its frame.
+ */
+WALK_FUNCTION int hotspot_is_ending_wrapper(__u64 pc)
+{
+	for (__u64 back = 0; back < 16; back += 4)
+		if (hotspot_word(pc + 4 - back) == ARM64_RET_UNLESS_X8)
+			return true;
+	return false;
+}
+
 /* Returns whether the interpreter's code from `entry` up to pc has `add x29, sp, #n`. */
 WALK_FUNCTION int hotspot_has_set_fp(__u64 pc, __u64 entry)
 {
@@ -118,6 +131,8 @@ UNWIND_INLINE __u64 hotspot_body_shape(__u64 pc, __u64 frame_bytes)
 		return HOTSPOT_FRAME_ONLY_FP;
 	if (hotspot_has_left_frame(pc))
 		return HOTSPOT_PARTIAL(hotspot_sp_change(code, ARM64_ADD_SP));
+	if (hotspot_is_ending_wrapper(pc))
+		return HOTSPOT_FRAME_NONE;
 	/* The slow path of a poll at a return begins with adr x8, and stores that in the thread. */
 	if ((code & 0x9f00001f) == 0x10000008 &&
 	    (hotspot_instruction(pc + 4) & 0xffc003ff) == 0xf9000388 &&
