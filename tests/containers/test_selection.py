@@ -151,7 +151,7 @@ def test_targets_are_followed_when_they_restart(record, host):
     start(*old)
     running = record("--container", kept, "--container", fresh, "--pod", pod, "--unit", unit)
     for cgroup in old:
-        cgroup.run(host.spinner("first"), 0.02)
+        cgroup.run(host.spinner("first"), 0.06)  # the perf sampler needs it for 20 ms
         host.remove(cgroup)
     shutil.rmtree(host.root / "var/lib/docker/containers" / old[1].path.name)
     new = [*create(), host.container(unique("stranger"))]

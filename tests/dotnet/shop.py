@@ -66,7 +66,13 @@ def is_possible(stack: Stack) -> bool:
         names = names[: names.index("Cart..cctor")]
     if names and not stack.incomplete and names[0] not in ROOTS:
         return False
-    return all(callee in CALLS.get(caller, ()) for caller, callee in zip(names, names[1:]))
+    calls = zip(names, names[1:])
+    gaps = [(caller, callee) for caller, callee in calls if callee not in CALLS.get(caller, ())]
+    # A frame with no name may be the one method between two others.
+    return len(gaps) <= sum(map(is_nameless, stack.user)) and all(
+        any(callee in CALLS.get(between, ()) for between in CALLS.get(caller, ()))
+        for caller, callee in gaps
+    )
 
 
 def is_nameless(frame: str) -> bool:

@@ -58,8 +58,9 @@ def pattern(function, variant):
 def faults(profile, program, variant, chain):
     patterns = [pattern(function, variant) for function in chain]
     user = profile.where(lambda stack: not stack.kernel_only)
-    # The scheduler reads the clock too.
-    ours = user.where(lambda stack: not stack.incomplete and "runtime.nanotime1" not in stack.user)
+    # The scheduler reads the clock too, and on arm64 a signal that preempts returns by the vDSO.
+    others = {"runtime.nanotime1", *["runtime.asyncPreempt"] * (chain[-1] == "VDSO")}
+    ours = user.where(lambda stack: not stack.incomplete and others.isdisjoint(stack.user))
     hot = ours.where(lambda stack: in_order(stack.frames, patterns[-1]))
     astray = hot.where(lambda stack: not in_order(stack.frames, *patterns))
     broken = user.where(lambda stack: not go.is_whole(stack, program))

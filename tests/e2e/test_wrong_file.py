@@ -138,7 +138,8 @@ def test_process_that_exits_unseen_is_named_by_its_path(capture, cgroup, program
 def test_process_that_exits_unseen_is_named_through_its_namespace(capture, cgroup, program, app):
     running = capture("--cgroup", cgroup.path)
     done = app.parent.with_name("done")
-    script = f'{COVER}; "$1/app" 0.2; touch "$3"; exec sleep inf'
+    # The perf sampler cannot vouch for a file that was mapped within a tick of being written.
+    script = f'{COVER}; sleep 0.05; "$1/app" 0.2; touch "$3"; exec sleep inf'
     with running.paused():
         cgroup.spawn(*unshared(script, app.parent, program, done))
         wait_until(done.exists, "the program to end")
