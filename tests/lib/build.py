@@ -36,7 +36,9 @@ def agent_for(arch: str) -> Path:
         return AGENT
     # The job server of a make that runs the tests does not reach this far.
     env = {**os.environ, "MAKEFLAGS": ""}
-    subprocess.run(["make", "-s", "-C", ROOT, f"ARCH={arch}"], env=env, stdout=2, check=True)
+    # Two suites that run side by side take turns.
+    command = "flock", str(ROOT / "Makefile"), "make", "-s", "-C", str(ROOT), f"ARCH={arch}"
+    subprocess.run(command, env=env, stdout=2, check=True)
     return ROOT / "build" / arch / "agent"
 
 
