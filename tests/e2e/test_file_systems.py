@@ -9,6 +9,7 @@ import pytest
 
 from lib import elf, spinners
 from lib.build import build
+from lib.capture import SAMPLER
 from lib.expect import assert_spinner
 from lib.frames import user_frames
 from lib.mounts import mount, private_mounts
@@ -118,10 +119,13 @@ def test_descriptors_do_not_pile_up(capture, cgroup, tmp_path):
     damaged = elf.objcopy(program, tmp_path / "damaged")
     elf.set_header(damaged, shoff=1 << 40)
     running = capture("--cgroup", cgroup.path)
+    seconds = 0.04 if SAMPLER == "perf" else 0.01  # which needs a task to stay for 20 ms
 
     def run_new_files(numbers):
         for number in numbers:
-            cgroup.run(shutil.copy((sound, damaged)[number % 2], tmp_path / f"app{number}"), 0.01)
+            cgroup.run(
+                shutil.copy((sound, damaged)[number % 2], tmp_path / f"app{number}"), seconds
+            )
 
     def most_descriptors():
         return max(len(os.listdir(f"/proc/{pid}/fd")) for pid in running.home.pids())

@@ -35,7 +35,7 @@ def with_line(frame):
 
 def assert_hot(profile, frames):
     assert_whole(profile)
-    assert profile.share(lambda s: s.frames[-len(frames) :] == frames) > 0.8, str(profile)
+    assert profile.share(lambda s: s.runs_in(frames)) > 0.8, str(profile)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def assert_hot(profile, frames):
 )
 def test_options(profile_of, options, frames):
     profile = profile_of(build("inlined.c", "-g"), seconds=0.1, options=options)
-    assert profile.share(lambda s: s.frames[-len(frames) :] == frames) > 0.8, str(profile)
+    assert profile.share(lambda s: s.runs_in(frames)) > 0.8, str(profile)
 
 
 def test_lines_leave_a_program_without_dwarf_as_it_is(profile_of):

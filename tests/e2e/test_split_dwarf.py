@@ -35,7 +35,7 @@ def pack(program):
 
 
 def assert_hot(profile, frames):
-    assert profile.share(lambda s: s.frames[-len(frames) :] == frames) > 0.8, str(profile)
+    assert profile.share(lambda s: s.runs_in(frames)) > 0.8, str(profile)
 
 
 def test_in_a_containers_root(capture, cgroup, tmp_path):

@@ -67,6 +67,10 @@ class Stack:
             f for f in self.frames if not (is_kernel(f) or f.endswith("_[i]") or f == INCOMPLETE)
         )
 
+    def runs_in(self, innermost: tuple[str, ...]) -> bool:
+        """Whether these are its last frames, but for those of an interrupt or a system call."""
+        return tuple(f for f in self.frames if not is_kernel(f))[-len(innermost) :] == innermost
+
     def since(self, function: str) -> tuple[str, ...]:
         """The user frames from the outermost `function` inward; none if it is not there."""
         user = self.user
