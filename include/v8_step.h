@@ -64,7 +64,9 @@ UNWIND_INLINE __s16 v8_return_register(__u64 pc)
 
 	if (code != V8_DROP_BY_R10 && code != V8_DROP_BY_R9)
 		code = walk_read_word(pc - V8_DROP_PUSH_AT);
-	return code == V8_DROP_BY_R10 ? UNWIND_R8 + 2 : code == V8_DROP_BY_R9 ? UNWIND_R8 + 1 : 0;
+	return (__s16)(code == V8_DROP_BY_R10  ? UNWIND_R8 + 2
+		       : code == V8_DROP_BY_R9 ? UNWIND_R8 + 1
+					       : 0);
 }
 
 /* Returns enum stop. */
