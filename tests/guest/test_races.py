@@ -4,9 +4,15 @@ import pytest
 
 from guest import kernels
 from guest.capture import profile_of
-from guest.machine import boot
+from guest.machine import BOARDS, boot
 from lib.build import AGENT, build
 from lib.expect import assert_honest
+
+# The kernel patches getrandom(), which every program calls, once its generator is seeded. With this
+# CPU that is at boot, before the second one runs.
+SEEDED_CPU = f"{BOARDS['amd64'].cpu},+rdrand"
+# Other patches cannot be avoided. pytest.ini reruns on the panic that boot() describes.
+pytestmark = pytest.mark.flaky(reruns=2)
 
 
 def test_mapping_that_keeps_changing_gives_no_wrong_name(kernel, capsys):
@@ -28,7 +34,7 @@ def race(kernel, capsys):
         (await grep -qs '^Sampling ' log; kill -CONT $target; sleep 3; kill $target) &
         record --pid $target --group-by thread -F 997 2>log || { cat log >&2; exit 1; }
     """
-    with boot(kernel, [AGENT, build("remap.c")], parallel=True) as guest:
+    with boot(kernel, [AGENT, build("remap.c")], parallel=True, cpu=SEEDED_CPU) as guest:
         profile = profile_of(guest.run(script), roots=1)
     spinning = profile.where(lambda stack: stack.roots[0].startswith("remap/"))
     incomplete = spinning.share(lambda stack: stack.incomplete)

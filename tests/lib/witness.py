@@ -16,7 +16,7 @@ from pathlib import Path
 from lib.cgroup import Cgroup
 from lib.profile import Profile
 
-EXCUSE = "the machine's clocks disagree"  # pytest.ini reruns on these words alone
+EXCUSE = "the machine's clocks disagree"  # pytest.ini reruns on these words
 ROOM = 0.04
 
 PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
