@@ -7,7 +7,6 @@ counted from its own start until its stacks are on disk. They start and finish o
 import contextlib
 import time
 
-from bench import bpf
 from bench.markdown import megabytes, share, stack_cells, title
 from bench.meter import Meter
 from bench.profilers import Profiler
@@ -16,6 +15,7 @@ from bench.stage import OURS, OURS_WITHOUT_BPF, PERF_DWARF, Plan
 from bench.stage import check_language, check_other_builds, judge, rotated, stage
 from bench.table import Figures, Report, Runs
 from bench.workloads import WORKLOADS
+from lib import bpf
 
 FREQUENCY_HZ = 99
 DURATION_S = {"steady": 30, "storm": 30, "redis": 10, "python": 10, "mixed": 15}

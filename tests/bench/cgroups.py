@@ -17,9 +17,9 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from bench import bpf
 from bench.meter import Meter
 from containers.host import Host, names_in, unique
+from lib import bpf
 from lib.build import OUTPUT
 from lib.capture import Capture
 from lib.cgroup import Cgroup

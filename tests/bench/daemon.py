@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import bpf, stacks
+from bench import stacks
 from bench.markdown import megabytes, rounded, stack_cells, title
 from bench.meter import Meter
 from bench.profilers import Daemon, Profiler
@@ -19,6 +19,7 @@ from bench.stacks import LEAST_WHOLE_PERCENT
 from bench.stage import OURS, Plan, check_language, check_other_builds, judge, stage
 from bench.table import Figures, Report, Runs
 from bench.workloads import WORKLOADS, Maker, Workload
+from lib import bpf
 
 FREQUENCY_HZ = 19
 MOST_CPU_PERCENT = {"steady": 0.1, "mixed": 0.2, "polyglot": 0.2}

@@ -14,8 +14,8 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from bench import bpf
 from bench.meter import Meter
+from lib import bpf
 from lib.build import AGENT, OUTPUT
 from lib.cgroup import Cgroup
 from python import interpreters

@@ -27,10 +27,10 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from bench import bpf
 from bench.meter import Meter
 from bench.table import Figures, Report, Runs
 from bench.workloads import WORKLOADS
+from lib import bpf
 from lib.build import AGENT, OUTPUT, ROOT, build
 from lib.cgroup import Cgroup
 

@@ -17,7 +17,7 @@ import threading
 import time
 from pathlib import Path
 
-from bench import bpf
+from lib import bpf
 from lib.cgroup import Cgroup
 
 INTERVAL_S = 0.02

@@ -25,12 +25,13 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from bench import bpf, daemon
+from bench import daemon
 from bench.meter import Meter
 from bench.profilers import Daemon
 from bench.stage import stage
 from bench.workloads import WORKLOADS
 from history import packed, stored
+from lib import bpf
 from lib.build import AGENT, OUTPUT
 
 DAY_MS = 86_400_000

@@ -27,9 +27,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench import bpf
 from bench.meter import GONE
 from bench.profilers import Profiler
+from lib import bpf
 from lib import stock
 from lib.build import build
 from lib.cgroup import Cgroup

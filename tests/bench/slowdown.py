@@ -17,11 +17,11 @@ import struct
 import subprocess
 from collections.abc import Iterator
 
-from bench import bpf
 from bench.markdown import title
 from bench.profilers import Profiler
 from bench.stage import Plan, rotated, stage
 from bench.table import Report, Runs, spread
+from lib import bpf
 from lib.build import build
 from lib.cgroup import Cgroup
 

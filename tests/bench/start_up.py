@@ -10,7 +10,6 @@ import contextlib
 import itertools
 import time
 
-from bench import bpf
 from bench.markdown import title
 from bench.meter import GONE
 from bench.peers import Perf
@@ -18,6 +17,7 @@ from bench.profilers import Capture, Profiler
 from bench.stage import OURS, OURS_WITHOUT_BPF, Plan, check_other_builds, rotated, stage
 from bench.table import Figures, Report, Runs
 from bench.workloads import WORKLOADS
+from lib import bpf
 from lib.cgroup import Cgroup
 from lib.wait import wait_until
 

@@ -1,23 +1,20 @@
 """The walkers of Java and Node are loaded only when they are needed, and no sample suffers."""
 
 import contextlib
-import ctypes
 import os
 import re
 import shutil
-import struct
 from pathlib import Path
 
 import pytest
 
+from lib import bpf
 from lib.build import ROOT, build
 from lib.wait import wait_until
 
 BTF_MAGIC = b"\x9f\xeb"
 PROG_TYPE_PERF_EVENT = "\nprog_type:\t7\n"
 PYTHON_STAGE_MAP = r"(?s)\nmap_type:\t3\n.*\nmax_entries:\t2\n.*\nmap_id:\t(\d+)"
-SYS_BPF = {"x86_64": 321, "aarch64": 280}[os.uname().machine]
-BPF_MAP_GET_FD_BY_ID, BPF_MAP_FREEZE = 14, 22
 BASIC, FULL = 2, 3  # programs for perf events, with the one that leads to the others
 SCRIPT = "function grind() { for (let i = 0; i < 1e6; i++) Math.random(); } for (;;) grind();"
 NODE = "node", "-e", SCRIPT
@@ -67,21 +64,13 @@ def test_pythons_walker_is_loaded_when_it_is_met_under_any_name(
     assert "sampler_full" not in running.stderr
 
 
-def bpf(command, argument):
-    result = ctypes.CDLL(None).syscall(SYS_BPF, command, struct.pack("I", argument), 4)
-    assert result >= 0
-    return result
-
-
 def refuse_pythons_walker(running):
     """Freezes the agent's map that would hold it."""
     for link in descriptors(running):
         with contextlib.suppress(FileNotFoundError):
             info = (link.parent.parent / "fdinfo" / link.name).read_text()
             if found := re.search(PYTHON_STAGE_MAP, info):
-                fd = bpf(BPF_MAP_GET_FD_BY_ID, int(found[1]))
-                bpf(BPF_MAP_FREEZE, fd)
-                return os.close(fd)
+                return bpf.freeze_map(int(found[1]))
     pytest.skip("before Linux 6.2, Python's walker is part of the basic build")
 
 

@@ -6,8 +6,8 @@ import re
 import urllib.request
 from pathlib import Path
 
-from bench import bpf
 from bench.meter import memfds
+from lib import bpf
 
 Reading = dict[str, float]
 

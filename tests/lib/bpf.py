@@ -1,4 +1,4 @@
-"""The few bpf(2) commands by which a benchmark sees what another process spends in BPF."""
+"""The few bpf(2) commands by which a test or benchmark gets at another process's BPF objects."""
 
 import contextlib
 import ctypes
@@ -10,7 +10,7 @@ from pathlib import Path
 
 SYS_BPF = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 MAP_LOOKUP_ELEM, MAP_GET_NEXT_KEY, PROG_LOAD, PROG_GET_FD_BY_ID = 1, 4, 5, 13
-MAP_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, ENABLE_STATS = 14, 15, 32
+MAP_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD, MAP_FREEZE, ENABLE_STATS = 14, 15, 22, 32
 MAP_TYPE_ARRAY_OF_MAPS, MAP_TYPE_HASH_OF_MAPS, MAP_TYPE_RINGBUF = 12, 13, 27
 PROG_TYPE_PERF_EVENT = 7
 MOST_MAPS_OF_A_PROGRAM = 64
@@ -97,6 +97,12 @@ def map_sizes(map_id: int) -> dict[int, int]:
                 with contextlib.suppress(FileNotFoundError):
                     sizes.update(map_sizes(inner))
         return sizes
+
+
+def freeze_map(map_id: int) -> None:
+    """From now on, user space cannot write to it."""
+    with _closing(_bpf(MAP_GET_FD_BY_ID, "I", map_id)) as fd:
+        _bpf(MAP_FREEZE, "I", fd)
 
 
 def held_by(pid: int, kind: str) -> Iterator[int]:
