@@ -170,16 +170,27 @@ def test_half_written_file_is_read_again(record, host):
     assert names_in(running.stop(), "after") == {"web", "db", f"{pod}/app"}
 
 
+def stop(pid, _host):
+    os.kill(pid, signal.SIGSTOP)
+
+
+def freeze(pid, host):
+    """It then looks asleep, as it would on a dead disk."""
+    freezer = host.cgroup("freezer").path
+    (freezer / "cgroup.freeze").write_text("1")
+    (freezer / "cgroup.procs").write_text(str(pid))
+
+
 @pytest.mark.full
-def test_one_stall_does_not_cost_later_names(record, host):
+@pytest.mark.parametrize("stall, warning", [(stop, "was stopped"), (freeze, "not be read in 5 s")])
+def test_one_stall_does_not_cost_later_names(record, host, stall, warning):
     """The agent's workers stand still until it gives up on them."""
     running = record("--cgroup", host.top.path)
     host.container("early").run(host.spinner("early"), 0.2)
-    helpers = set(running.home.pids()) - {running.process.pid}
-    for pid in helpers:
-        os.kill(pid, signal.SIGSTOP)
+    for pid in set(running.home.pids()) - {running.process.pid}:
+        stall(pid, host)
     host.container("stalled").run(host.spinner("stalled"), 0.05)
-    wait_until(lambda: any("stopped" in each for each in running.warnings), "the agent to give up")
+    wait_until(lambda: any(warning in each for each in running.warnings), "the agent to give up")
 
     id = new_id()
     host.cgroup(f"docker/{id}").run(host.spinner("late"), 0.5)
