@@ -113,6 +113,14 @@ TEST(call_from_a_stack_that_guessed_code_has_aligned_proves_no_start)
 	assert_rule("in_function", "*sp+24,8");
 }
 
+TEST(jump_after_guessed_code_has_undone_its_alignment_proves_no_start)
+{
+	fixture_build("",
+		      "before: ret; mov %rsp,%r10; sub $32,%rsp; and $-16,%rsp; mov %r10,24(%rsp)\n"
+		      "in_part: call *%r15; mov 24(%rsp),%rsp; jmp *%rcx");
+	assert_rule("in_part", "none");
+}
+
 TEST(copy_of_sp_that_may_have_been_overwritten_is_not_used)
 {
 	fixture_build("", FUNCTION("early", "mov %rsp,%rax; inc %rax; and $-32,%rsp; stale: ud2"),

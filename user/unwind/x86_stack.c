@@ -16,6 +16,12 @@ bool x86_stack_is_empty(const struct x86_stack *stack)
 	return stack->height == WORD && !stack->has_frame;
 }
 
+bool x86_stack_has_grown(const struct x86_stack *stack)
+{
+	return x86_stack_is_anchored(stack) ? stack->anchor.height > X86_STACK_AT_ENTRY.height
+					    : !x86_stack_is_empty(stack);
+}
+
 bool x86_stack_is_aligned(const struct x86_stack *stack)
 {
 	return stack->is_root || stack->has_frame || x86_stack_is_anchored(stack) ||

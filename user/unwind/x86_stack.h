@@ -51,6 +51,9 @@ bool x86_stack_is_empty(const struct x86_stack *stack);
 /* Whether the code has aligned sp by itself, and the CFA is found by the anchor. */
 bool x86_stack_is_anchored(const struct x86_stack *stack);
 
+/* Whether it holds more than the return address, leaving out what lies below an anchor. */
+bool x86_stack_has_grown(const struct x86_stack *stack);
+
 /* Whether the ABI allows a call from here. */
 bool x86_stack_is_aligned(const struct x86_stack *stack);
 

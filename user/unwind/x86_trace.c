@@ -6,7 +6,8 @@
  * What follows a call is a trial of its own, since the call may never return, and a part of
  * another function may begin there. So a function is a set of trials, of which only the proven
  * are kept. A trial is proven if it
- *  - begins at a known function, or at a guessed one and reaches a call with an aligned stack;
+ *  - begins at a known function, or at a guessed one and reaches a call with a stack that is
+ * aligned, though not by an instruction that aligns any stack;
  *  - returns, or tears its frame down and jumps away;
  *  - joins proven code of its own function;
  *  - ends at a call that proven code follows, unless the callee seems never to return; or
@@ -149,10 +150,10 @@ static enum x86_outcome follow_call(struct x86_trace *t, const struct x86_instru
 	return X86_PATH_ENDS;
 }
 
-/* Control may be leaving the function. That proves nothing of a stack that was empty before. */
+/* Control may be leaving the function. That proves nothing of a stack that had no frame before. */
 static void jump_away(struct x86_trace *t, const struct x86_stack *stack)
 {
-	if (stack->is_root || (x86_stack_is_empty(stack) && !x86_stack_is_empty(&t->start.stack)))
+	if (stack->is_root || (x86_stack_is_empty(stack) && x86_stack_has_grown(&t->start.stack)))
 		prove(t);
 }
 
