@@ -52,7 +52,7 @@ static void check_frames(const struct symbolizer *symbolizer)
 
 static void name_code(struct binary *binary, struct name_settings settings)
 {
-	scoped(vec_free) byte_vec names = binary_name_table(binary);
+	scoped(vec_free) byte_vec names = binary_name_table(binary, 0);
 	scoped(close_p) int fd =
 		binary_details(binary, debug_search(), settings.lines, MAX_DETAIL_BYTES);
 	/* On the heap, unlike in a mapping, ASan sees a read past the end. */
@@ -84,7 +84,7 @@ static void name_without_code(int fd, enum layout_kind kind)
 	if (elf_file_open(fd, &elf))
 		return;
 	binary = binary_of_debug_file(elf, (struct code_layout){ 4096, kind });
-	names = binary_name_table(binary);
+	names = binary_name_table(binary, 0);
 	symbolizer_init(&symbolizer, cursor_over(&names), (struct cursor){ 0 },
 			(struct name_settings){ 0 });
 	vec_for_each(segment, &elf->segments) {

@@ -33,10 +33,15 @@ static bool is_slot(const char *cell, int offset)
 	return *cell == 'c' && atoi(cell + 1) == offset;
 }
 
+/* The return address's slot, from the CFA. */
+static int ra_offset(const struct unwind_rule *rule)
+{
+	return rule->ra_off - (rule->flags & UNWIND_RA_AT_BASE ? rule->cfa_off : 0);
+}
+
 static bool matches(const struct unwind_rule *rule, const struct readelf_row *row)
 {
 	const char *ra = row->cells[COLUMN_RA], *fp = row->cells[COLUMN_FP];
-	int ra_base = rule->flags & UNWIND_RA_AT_BASE ? -rule->cfa_off : 0;
 	int at_base = rule->cfa_reg == UNWIND_SP ? UNWIND_FP_AT_SP : UNWIND_FP_AT_FP;
 	int fp_base = rule->flags & at_base ? -rule->cfa_off : 0;
 	char name[8], cfa[32];
@@ -52,7 +57,7 @@ static bool matches(const struct unwind_rule *rule, const struct readelf_row *ro
 		    : rule->fp_off != UNWIND_LOST && !is_slot(fp, fp_base + rule->fp_off))
 		return false;
 	if (!(rule->flags & UNWIND_RA_IN_REG))
-		return is_slot(ra, ra_base + rule->ra_off);
+		return is_slot(ra, ra_offset(rule));
 	name_register(name, sizeof(name), rule->ra_off);
 	return is_unchanged(ra) || strcmp(ra, name) == 0;
 }
@@ -100,8 +105,9 @@ static bool matches_by_value(const struct machine *m, struct readelf *readelf,
 	ra = their_address(m, readelf, row, COLUMN_RA, cfa);
 	fp = their_address(m, readelf, row, COLUMN_FP, cfa);
 	return is_same(cfa, their_address(m, readelf, row, COLUMN_CFA, UNKNOWN)) &&
-	       (rule->flags & UNWIND_RA_IN_REG ? !ra.is_known
-					       : is_same(ra, KNOWN(cfa.number + rule->ra_off))) &&
+	       (rule->flags & UNWIND_RA_IN_REG
+			? !ra.is_known
+			: is_same(ra, KNOWN(cfa.number + ra_offset(rule)))) &&
 	       (rule->fp_off == UNWIND_SAME ? !fp.is_known : is_same(fp, our_fp));
 }
 
@@ -176,7 +182,7 @@ static enum verdict judge(const struct unwind_rule *ours, const struct unwind_ru
 	} else if (ours->cfa_off != -theirs->fp_off) { /* fp points at its own slot */
 		return WRONG_CFA;
 	}
-	if ((is_call || (ours_saved && theirs_saved)) && ours->ra_off != theirs->ra_off)
+	if ((is_call || (ours_saved && theirs_saved)) && ra_offset(ours) != ra_offset(theirs))
 		return WRONG_CFA;
 	if ((is_call || (ours->fp_off < 0 && theirs->fp_off < 0)) && ours->fp_off != UNWIND_LOST &&
 	    ours->fp_off != theirs->fp_off)

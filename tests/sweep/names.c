@@ -35,7 +35,7 @@ void print_names(struct elf_file *elf, char **arguments)
 	struct debug_roots roots = { -1, root_fd };
 	struct debug_search search = { debug_roots_open, &roots, .path = arguments[-1] };
 	struct binary *binary = binary_new(elf, debug_file_find(elf, &search), false);
-	scoped(vec_free) byte_vec table = binary_name_table(binary);
+	scoped(vec_free) byte_vec table = binary_name_table(binary, 0);
 	scoped(close_p) int details_fd = binary_details(binary, &search, true, UINT64_MAX);
 	scoped(blob_unmap) struct cursor details = { 0 };
 	scoped(vec_free) u64_vec offsets = { 0 };

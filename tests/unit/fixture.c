@@ -23,7 +23,7 @@ struct binary *fixture_load(const char *path)
 	assert_int_equal(elf_file_open(open(path, O_RDONLY), &elf), 0);
 	loaded = binary_new(elf, NULL, true);
 	unwind_table = binary_unwind_table(loaded);
-	name_table = binary_name_table(loaded);
+	name_table = binary_name_table(loaded, 0);
 	names = name_table_open(cursor_over(&name_table));
 	return loaded;
 }
@@ -109,6 +109,8 @@ const char *fixture_rule(const char *label)
 		fprintf(to, ",%d", rule.cfa_add);
 	if (rule.flags & UNWIND_RA_IN_REG)
 		fprintf(to, " ra=%s", regs[rule.ra_off]);
+	else if (rule.flags & UNWIND_RA_AT_BASE)
+		fprintf(to, " ra@%s%+d", regs[rule.cfa_reg], rule.ra_off);
 	else if (rule.ra_off != (rule.flags & UNWIND_32_BIT ? -4 : -8))
 		fprintf(to, " ra@%+d", rule.ra_off);
 	describe_saved(to, "fp", rule.fp_off, rule.flags);

@@ -93,6 +93,20 @@ TEST(cfi_of_sve_frames_takes_the_length_of_a_vector)
 	assert_rule("clang", "sp+32");
 }
 
+TEST(cfi_of_a_large_arm64_frame_counts_its_slots_from_the_bottom)
+{
+	fixture_build(FOR_ARM64,
+		      WITH_CFI("near", ".cfi_def_cfa_offset 32768; .cfi_offset x29,-32768\n"
+				       ".cfi_offset x30,-32760; bl near"),
+		      WITH_CFI("far", ".cfi_def_cfa_offset 40000; .cfi_offset x29,-40000\n"
+				      ".cfi_offset x30,-39992; bl far"),
+		      WITH_CFI("middle", ".cfi_def_cfa_offset 80000; .cfi_offset x29,-40000\n"
+					 ".cfi_offset x30,-39992; bl middle"));
+	assert_rule("near", "sp+32768 ra@-32760 fp@-32768");
+	assert_rule("far", "sp+40000 ra@sp+8 fp@sp+0");
+	assert_rule("middle", "unsupported");
+}
+
 TEST(cfi_that_cannot_be_expressed_is_told_from_none)
 {
 	static const char *const labels[] = { "product",   "huge",     "three_loads",

@@ -71,7 +71,7 @@ TEST(stub_is_named_for_its_target)
 TEST(cut_name_table_gives_no_name)
 {
 	scoped(vec_free) byte_vec table =
-		binary_name_table(fixture_build("", FUNCTION("f", "ret")));
+		binary_name_table(fixture_build("", FUNCTION("f", "ret")), 0);
 	uint64_t file_off = fixture_offset("f");
 
 	for (size_t size = 0; size < table.count; size++) {
@@ -115,12 +115,10 @@ TEST(many_names_are_compressed_unless_they_may_stay_plain)
 {
 	struct binary *binary = fixture_build(
 		"", ".macro one; a_rather_long_name_\\@: int3; .endm; .rept 9000; one; .endr");
-	scoped(vec_free) byte_vec small = binary_name_table(binary), plain = { 0 };
-	scoped(name_table_close) struct name_table table = { 0 };
+	scoped(vec_free) byte_vec small = binary_name_table(binary, 0);
+	scoped(vec_free) byte_vec plain = binary_name_table(binary, 1 << 20);
+	scoped(name_table_close) struct name_table table = name_table_open(cursor_over(&plain));
 
-	binary->max_plain_name_bytes = 1 << 20;
-	plain = binary_name_table(binary);
-	table = name_table_open(cursor_over(&plain));
 	assert_true(small.count < plain.count / 3);
 	assert_name("a_rather_long_name_77", 0, "a_rather_long_name_77");
 	assert_string_equal(name_table_find(&table, fixture_offset("a_rather_long_name_77")).symbol,

@@ -103,10 +103,10 @@ u32_vec binary_unwind_table(const struct binary *binary)
 	return code_map_to_table(&binary->code);
 }
 
-byte_vec binary_name_table(struct binary *binary)
+byte_vec binary_name_table(struct binary *binary, size_t max_plain_bytes)
 {
 	plt_stubs_add(&binary->symbols, binary->elf);
-	return name_table_build(&binary->symbols, &binary->code, binary->max_plain_name_bytes);
+	return name_table_build(&binary->symbols, &binary->code, max_plain_bytes);
 }
 
 /* NULL if there is no DWARF, or if all the code is Go's, whose own table is smaller. */

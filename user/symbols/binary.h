@@ -14,7 +14,6 @@ struct binary {
 	struct symbols symbols;
 	struct code_map code;
 	struct code_range v8_builtins; /* empty if it does not hold V8 */
-	uint32_t max_plain_name_bytes; /* for name_table_build(); the caller may set it */
 };
 
 /* Takes both files. Without with_rules, binary_unwind_table() is of no use. */
@@ -28,7 +27,7 @@ DEFINE_CLEANUP(struct binary *, binary_free)
 
 /* The caller frees each. See unwind_table.h and name_table.h. */
 u32_vec binary_unwind_table(const struct binary *binary);
-byte_vec binary_name_table(struct binary *binary);
+byte_vec binary_name_table(struct binary *binary, size_t max_plain_bytes);
 
 /*
  * A blob with the details of symbolizer.h, or a negative errno: -ENODATA if there are none,

@@ -51,7 +51,9 @@ static int64_t wrapping_sum(int64_t a, int64_t b)
 /*
  * A rule takes the CFA for the caller's sp, and finds the return address from it. In longjmp, GHC's
  * runtime and SVE code, rows say otherwise. So this makes the caller's sp the CFA, and expresses by
- * it each slot that has the same base register. False if that sp is not a register plus a number.
+ * it each slot that has the same base register. A slot too far from it stays on that register: on
+ * arm64, gcc saves fp and the return address at the bottom of a frame, however large it is.
+ * False if the caller's sp is not a register plus a number.
  */
 static bool rebase(struct cfi_row *row)
 {
@@ -74,13 +76,14 @@ static bool rebase(struct cfi_row *row)
 			return true;
 	}
 	for (struct cfi_location *at = row->columns; at < row->columns + COLUMN_SP; at++) {
+		int64_t from_cfa;
+
 		if (at->how == AT_CFA)
 			*at = (struct cfi_location){ AT_REG_PLUS, old_reg,
 						     wrapping_sum(old_off, at->offset) };
-		if (at->how == AT_REG_PLUS && at->reg == row->cfa_reg)
-			*at = (struct cfi_location){ AT_CFA, NO_REG,
-						     (int64_t)((uint64_t)at->offset -
-							       (uint64_t)row->cfa_off) };
+		from_cfa = (int64_t)((uint64_t)at->offset - (uint64_t)row->cfa_off);
+		if (at->how == AT_REG_PLUS && at->reg == row->cfa_reg && fits_16_bits(from_cfa))
+			*at = (struct cfi_location){ AT_CFA, NO_REG, from_cfa };
 	}
 	return true;
 }
@@ -93,23 +96,12 @@ bool cfi_row_needs_rebase(const struct cfi_row *row)
 	return row->columns[COLUMN_SP].how != AT_SAME;
 }
 
-/* On arm64, gcc saves fp and the return address at the bottom of a frame, however large it is. */
-static struct cfi_location within_reach(const struct cfi_row *row, const struct cfi_frame *frame,
-					enum cfi_column column)
-{
-	struct cfi_location at = row->columns[column];
-
-	if (!frame->is_arm64 || row->cfa_kind != UNWIND_OFFSET || at.how != AT_CFA ||
-	    fits_16_bits(at.offset))
-		return at;
-	return (struct cfi_location){ AT_REG_PLUS, row->cfa_reg,
-				      wrapping_sum(row->cfa_off, at.offset) };
-}
-
 static bool set_return_address(const struct cfi_row *row, const struct cfi_frame *frame,
 			       struct unwind_rule *rule)
 {
-	struct cfi_location ra = within_reach(row, frame, COLUMN_RA);
+	struct cfi_location ra = row->columns[COLUMN_RA];
+	bool is_at_base = frame->is_arm64 && row->cfa_kind == UNWIND_OFFSET &&
+			  ra.how == AT_REG_PLUS && ra.reg == row->cfa_reg;
 
 	if (ra.how == AT_SAME && frame->is_arm64)
 		ra = (struct cfi_location){ IN_REG, frame->ra_reg, 0 };
@@ -119,9 +111,9 @@ static bool set_return_address(const struct cfi_row *row, const struct cfi_frame
 		return ra.reg != NO_REG && !ra.offset;
 	}
 	rule->ra_off = (int16_t)ra.offset;
-	if (ra.how != row->columns[COLUMN_RA].how)
+	if (is_at_base)
 		rule->flags |= UNWIND_RA_AT_BASE;
-	return row->columns[COLUMN_RA].how == AT_CFA && fits_16_bits(ra.offset);
+	return (is_at_base || ra.how == AT_CFA) && fits_16_bits(ra.offset);
 }
 
 struct unwind_rule cfi_row_to_rule(const struct cfi_row *row, const struct cfi_frame *frame)
@@ -129,7 +121,6 @@ struct unwind_rule cfi_row_to_rule(const struct cfi_row *row, const struct cfi_f
 	const struct unwind_rule unsupported = { .kind = UNWIND_UNSUPPORTED };
 	struct unwind_rule rule = { .flags = frame->word_size == 4 ? UNWIND_32_BIT : 0 };
 	int64_t context = find_signal_context(row, frame);
-	struct cfi_location fp;
 	struct cfi_row rebased;
 	uint16_t flags;
 
@@ -156,8 +147,7 @@ struct unwind_rule cfi_row_to_rule(const struct cfi_row *row, const struct cfi_f
 	rule.cfa_reg = row->cfa_reg;
 	rule.cfa_off = (int32_t)row->cfa_off;
 	rule.cfa_add = (int16_t)row->cfa_add;
-	fp = within_reach(row, frame, COLUMN_FP);
-	rule.fp_off = saved_offset(&fp, &flags);
+	rule.fp_off = saved_offset(&row->columns[COLUMN_FP], &flags);
 	rule.flags |= flags;
 	rule.bx_off = UNWIND_LOST;
 	if (!frame->is_arm64) {

@@ -57,9 +57,10 @@ static int send_table(struct binary *binary, const struct findings *findings)
 	return send_blob(findings, LOADED_TABLE, fd);
 }
 
-static int send_names(struct binary *binary, const struct findings *findings)
+static int send_names(struct binary *binary, size_t max_plain_bytes,
+		      const struct findings *findings)
 {
-	scoped(vec_free) byte_vec table = binary_name_table(binary);
+	scoped(vec_free) byte_vec table = binary_name_table(binary, max_plain_bytes);
 
 	symbols_free(&binary->symbols); /* before the blob takes as much again */
 	return send_blob(findings, LOADED_NAMES,
@@ -135,7 +136,6 @@ static int send_parts(struct binary *binary, const struct load_request *request,
 {
 	int err;
 
-	binary->max_plain_name_bytes = request->max_plain_name_bytes;
 	if (!findings->is_debug_file_alone)
 		note_interpreter(binary, findings);
 	err = read_error_of(binary);
@@ -143,7 +143,7 @@ static int send_parts(struct binary *binary, const struct load_request *request,
 	if (!err && request->want_table)
 		err = send_table(binary, findings);
 	if (!err && request->want_names)
-		err = send_names(binary, findings);
+		err = send_names(binary, request->max_plain_name_bytes, findings);
 	findings->is_damaged = binary_damage(binary);
 	if (findings->is_damaged)
 		warn(findings, binary_damage(binary), ", so it may lack names or cut stacks short");
