@@ -22,6 +22,18 @@ await() {
 	done
 }
 
+# await_idle: waits until nothing else wants a CPU, as when the agent has read its files. It looks
+# twice, in case the first look falls between two of them.
+await_idle() {
+	await runs_alone
+	await runs_alone
+}
+
+runs_alone() {
+	sleep 0.3
+	[ "$(awk -F '[ /]' '{ print $4 }' /proc/loadavg)" = 1 ]
+}
+
 # override FILE VALUE: changes a setting in /proc or /sys until the script ends.
 override() {
 	echo "echo '$(cat "$1")' >$1" >>/tmp/undo

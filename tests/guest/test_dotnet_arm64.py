@@ -44,11 +44,10 @@ SCRIPT = """
         kill -STOP $!
         held="$held $!"
     }}
-    is_idle() {{ sleep 0.3; [ $(awk -F '[ /]' '{{ print $4 }}' /proc/loadavg) = 1 ]; }}
     {starts}
     agent -o out.folded --stats stats.json --cgroup /sys/fs/cgroup/shops --lines -F 199 2>log &
     await grep -q Sampling log
-    await is_idle; await is_idle
+    await_idle
     ticks() {{ awk '{{ print $14 + $15 }}' /proc/$pid/stat; }}
     for pid in $held; do
         goal=$(($(ticks) + 2000))

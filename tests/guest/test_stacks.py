@@ -93,13 +93,16 @@ def test_program_on_overlayfs_is_not_taken_for_the_hosts(guest):
 
 
 def test_process_with_60000_mappings_is_whole(guest):
-    # An emulator may still be listing them when sampling begins. A low rate leaves time to hold
-    # those samples back.
+    # An emulator may still be listing them when sampling begins, so the process is held until then.
     script = """
         spawn many mappings 60000 >log
         await grep -q mapped log
-        wc -l </proc/$!/maps
-        record --pid $! -F 99 -d 2
+        target=$!
+        kill -STOP $target
+        wc -l </proc/$target/maps
+        mkfifo begun ended
+        (cat begun; await_idle; kill -CONT $target; sleep 2; : >ended) &
+        record --pid $target -F 99 -- sh -c ': >begun; cat ended'
     """
     result = guest.run(script)
     profile = profile_of(result)

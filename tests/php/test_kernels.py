@@ -23,13 +23,12 @@ SCRIPT = """
     php=$!
     ticks() {{ awk '{{ print $14 + $15 }}' /proc/$php/stat; }}
     work() {{ goal=$(($(ticks) + $1)); until [ $(ticks) -ge $goal ]; do sleep 0.3; done; }}
-    is_idle() {{ sleep 0.3; [ $(awk -F '[ /]' '{{ print $4 }}' /proc/loadavg) = 1 ]; }}
     await grep -q begun said
     work 100
     kill -STOP $php
     agent -o out.folded --stats stats.json --pid $php --no-inlines -F 199 2>log &
     await grep -q Sampling log
-    await is_idle; await is_idle
+    await_idle
     kill -CONT $php
     work 600
     kill -KILL $php; kill -INT $!; wait $!

@@ -82,7 +82,6 @@ def test_yjit_on_arm64(prefix):
         ruby --disable-gems --yjit -e 'exit RubyVM::YJIT.enabled?'
         spawn shop ruby --disable-gems {" ".join(YJIT)} /tmp/shop.rb {NATIVE_RUBY} >/tmp/out
         await grep -q begun /tmp/out
-        is_idle() {{ sleep 0.3; [ $(awk -F '[ /]' '{{ print $4 }}' /proc/loadavg) = 1 ]; }}
         used() {{ awk '/usage/ {{ print int($2 / 1e6) }}' /sys/fs/cgroup/shop/cpu.stat; }}
         work() {{ goal=$(($(used) + $1)); until [ $(used) -ge $goal ]; do sleep 0.5; done; }}
         work 15 # until YJIT has compiled it
@@ -90,7 +89,7 @@ def test_yjit_on_arm64(prefix):
         agent -o out.folded --stats stats.json --cgroup /sys/fs/cgroup/shop --lines --no-inlines \\
             -F 199 2>log &
         await grep -q Sampling log
-        await is_idle; await is_idle
+        await_idle
         echo 0 >/sys/fs/cgroup/shop/cgroup.freeze
         work 60
         echo 1 >/sys/fs/cgroup/shop/cgroup.freeze
