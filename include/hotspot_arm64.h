@@ -44,6 +44,11 @@ UNWIND_INLINE bool hotspot_is_jump(__u32 code)
 	return code >> 26 == 5 || (code & 0xffbffc1f) == 0xd61f0000;
 }
 
+UNWIND_INLINE bool hotspot_is_adrp(__u32 code)
+{
+	return (code & 0x9f000000) == 0x90000000;
+}
+
 /* The caller's sp, as an interpreted method or an adapter is entered. */
 UNWIND_INLINE __u64 hotspot_sender_sp(const struct walk *w, const struct hotspot_walk *jvm)
 {
@@ -99,14 +104,32 @@ WALK_FUNCTION int hotspot_has_left_frame(__u64 pc)
 }
 
 /*
+ * Whether the code from pc runs on into a pop of a frame record. One before it was then not the
+ * method's: in a wrapper, G1's barrier for a weak result has a record of its own.
+ */
+WALK_FUNCTION int hotspot_will_leave_frame(__u64 pc)
+{
+	for (__u64 ahead = 0; ahead < 4 * HOTSPOT_MAX_EPILOGUE; ahead += 4) {
+		__u32 code = hotspot_instruction(pc + ahead);
+
+		if (code == ARM64_POP_RECORD)
+			return true;
+		if (hotspot_is_jump(code))
+			break;
+	}
+	return false;
+}
+
+/*
  * Whether pc is in the last instructions of a native method's wrapper: ldr x8; cbnz x8; ret; and a
- * jump to throw. From Java 25 the jump of a poll lies between those and the leaving of its frame.
+ * jump to throw, which is adrp; add; br if it is far. From Java 25 the jump of a poll lies between
+ * those and the leaving of its frame.
  */
 WALK_FUNCTION int hotspot_is_ending_wrapper(__u64 pc)
 {
-	for (__u64 back = 0; back < 16; back += 4)
+	for (__u64 back = 0; back < 24; back += 4)
 		if (hotspot_word(pc + 4 - back) == ARM64_RET_UNLESS_X8)
-			return true;
+			return back < 16 || hotspot_is_adrp(hotspot_instruction(pc + 12 - back));
 	return false;
 }
 
@@ -128,8 +151,9 @@ UNWIND_INLINE __u64 hotspot_body_shape(__u64 pc, __u64 frame_bytes)
 	__u32 code = hotspot_instruction(pc);
 
 	if (code == ARM64_POP_RECORD)
-		return HOTSPOT_FRAME_ONLY_FP;
-	if (hotspot_has_left_frame(pc))
+		return hotspot_will_leave_frame(pc + 4) ? HOTSPOT_FRAME_WHOLE
+							: HOTSPOT_FRAME_ONLY_FP;
+	if (hotspot_has_left_frame(pc) && !hotspot_will_leave_frame(pc))
 		return HOTSPOT_PARTIAL(hotspot_sp_change(code, ARM64_ADD_SP));
 	if (hotspot_is_ending_wrapper(pc))
 		return HOTSPOT_FRAME_NONE;
@@ -172,7 +196,7 @@ WALK_FUNCTION __u64 hotspot_call_target(__u64 pc)
 	first = hotspot_instruction(pc - 16);
 	second = hotspot_instruction(pc - 12);
 	third = hotspot_instruction(pc - 8);
-	if ((second & 0x9f000000) == 0x90000000) { /* adrp; add */
+	if (hotspot_is_adrp(second)) { /* adrp; add */
 		__u64 pages = (second >> 5 & 0x7ffff) << 2 | (second >> 29 & 3);
 
 		return ((pc - 12) & -4096ULL) + ((__s64)(pages << 43) >> 31) +

@@ -160,6 +160,9 @@ UNWIND_INLINE int hotspot_step_wrapper(struct walk *w, struct hotspot_walk *jvm)
 		return STOP_NOT_YET;
 	if (shape != HOTSPOT_FRAME_WHOLE)
 		return hotspot_leave_shape(shape);
+	/* A record that returns to the wrapper itself is that of G1's barrier for a weak result. */
+	if (UNWIND_ARM64 && hotspot_word(fp + 8) - jvm->blob < w->unwind.pc - jvm->blob)
+		fp = hotspot_word(fp);
 	return fp ? hotspot_leave_java(hotspot_word(fp + 8), fp + 16, fp)
 		  : hotspot_leave_by_search(frame_bytes);
 }

@@ -25,16 +25,16 @@ TIMEOUT_S = 900
 # The JVM is held until the agent has read libjvm.so, which may outlast its wait for tables.
 SCRIPT = """
     mkdir -p /tmp/disk; mount -o ro /dev/vda /tmp/disk; mount -t proc proc /tmp/disk/proc
-    chroot /tmp/disk $java -XX:-UsePerfData -Xmx64m -cp /classes Shop /libshop.so >said &
+    flags="$flags -XX:-UsePerfData -Xmx64m"
+    chroot /tmp/disk $java $flags -cp /classes Shop /libshop.so $mode >said &
     java=$!
     has_begun() { kill -0 $java || exit; grep -q begun said; }
     await has_begun
     kill -STOP $java
     agent -o out.folded --stats stats.json --pid $java --no-inlines -F $hz 2>log &
     await grep -q Sampling log
-    is_idle() { sleep 0.3; [ $(awk -F '[ /]' '{ print $4 }' /proc/loadavg) = 1 ]; }
     ticks() { awk '{ print $14 + $15 }' /proc/$java/stat; }
-    await is_idle; await is_idle
+    await_idle
     goal=$(($(ticks) + ticks))
     kill -CONT $java
     until [ $(ticks) -ge $goal ]; do sleep 0.1; done
@@ -53,20 +53,34 @@ def make_disk(directory: Path, version: int, arch: str) -> Path:
     return disk
 
 
-@pytest.mark.parametrize("series, arch, version", CASES)
-def test_known_chains_are_whole(tmp_path, series, arch, version):
+def profile_shop(tmp_path, series, arch, version, settings):
     kernel, disk = kernels.fetch(series, arch), make_disk(tmp_path, version, arch)
-    settings = f"java=/usr/lib/jvm/java-{version}-openjdk-{arch}/bin/java {PACES[arch]}"
+    settings += f" java=/usr/lib/jvm/java-{version}-openjdk-{arch}/bin/java"
     agent, icount = agent_for(arch), arch == "amd64"
     with machine.boot(kernel, [agent], MODULES, cpus=1, disk=disk, icount=icount) as guest:
         result = guest.run(settings + SCRIPT, TIMEOUT_S)
     disk.unlink()
     for name, content in result.files.items():
         (tmp_path / name).write_bytes(content)
-    everything = profile_of(result)
+    return profile_of(result)
+
+
+@pytest.mark.parametrize("series, arch, version", CASES)
+def test_known_chains_are_whole(tmp_path, series, arch, version):
+    everything = profile_shop(tmp_path, series, arch, version, PACES[arch])
     profile = everything.where(shop.is_of_java)
 
     assert profile.total >= 500, str(profile)
     shop.assert_sound(profile)
     # The collector copies objects in assembly, which has no rules of its own.
     assert everything.stats["incomplete"]["no_rule"] <= 0.01 * everything.total
+
+
+def test_native_method_that_returns_an_object_is_not_its_own_caller(tmp_path):
+    """G1 is not the default on one CPU."""
+    settings = "hz=199 ticks=1000 flags=-XX:+UseG1GC mode=results"
+    profile = profile_shop(tmp_path, "6.12", "arm64", 25, settings).where(shop.is_of_java)
+
+    assert all(profile.within(f"Shop.{name}_[j]").total > 50 for name in ("local", "weak"))
+    shop.assert_possible(profile)
+    assert profile.share(shop.is_whole) >= 0.99, str(profile)

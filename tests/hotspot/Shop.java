@@ -84,6 +84,14 @@ public class Shop {
 
     static int viaC(int x) { return inC(x) + 1; }
 
+    static native Object local();
+
+    static native Object weak();
+
+    static void results() {
+        for (; ; ) sink = local() == weak() ? 1 : 0;
+    }
+
     static void first() {
         for (int x = 0; ; x++) sink = recurse(17) + dispatch(x) + apply(y -> inLambda(y), x);
     }
@@ -127,6 +135,10 @@ public class Shop {
             Thread.sleep(Long.MAX_VALUE);
         }
         System.load(arguments[0]);
+        if (arguments.length > 1) {
+            System.out.println("begun");
+            results();
+        }
         prepare();
         System.out.println("begun");
         first();

@@ -9,7 +9,7 @@ from lib.profile import Profile, Stack
 
 NEW_LAMBDA = "Shop$$Lambda.<init>"
 CALLS = {
-    "Shop.main": {"Shop.prepare", "Shop.first"},
+    "Shop.main": {"Shop.prepare", "Shop.first", "Shop.results"},
     "Shop.<clinit>": {"Shop$Circle.<init>", "Shop$Square.<init>", "Shop$Line.<init>"},
     "Shop.prepare": {"Shop.apply", "Shop.viaC", "Shop.catcher", "Shop$Second.<init>", NEW_LAMBDA},
     "Shop.first": {"Shop.recurse", "Shop.dispatch", "Shop.apply", NEW_LAMBDA},
@@ -27,6 +27,9 @@ CALLS = {
     "Shop.viaC": {"Shop.inC"},
     "Shop.inC": {"Java_Shop_inC"},
     "Java_Shop_inC": {"work_in_c", "Shop.calledBack"},
+    "Shop.results": {"Shop.local", "Shop.weak"},
+    "Shop.local": {"Java_Shop_local"},
+    "Shop.weak": {"Java_Shop_weak"},
     "Shop$Virtual.run": {"Shop$Virtual.park"},
     "Shop$Virtual.park": {"Shop$Virtual.park", "Shop.dispatch", "Shop.recurse"},
 }

@@ -7,26 +7,14 @@
 #include "unit.h"
 
 #define BASE 0x1000
-#define NOP 0xd503201f
+#define MAX_INSTRUCTIONS 32
 
-/* The end of a native method's wrapper in Java 25, and a slow path that has the frame again. */
-static const uint32_t code[] = {
-	NOP,
-	0x910003bf, /* mov sp, x29 */
-	ARM64_POP_RECORD,
-	0xf9401788, /* ldr x8, [x28, #40] */
-	0x360000c8, /* tbz w8, #0, over the next five */
-	0x10ffffe8, /* adr x8 */
-	0xf902a388, /* str x8, [x28, #1344] */
-	0x90000008, /* adrp x8 */
-	0x91000108, /* add x8, x8, #0 */
-	0xd61f0100, /* br x8 */
-	0xf9400788, /* ldr x8, [x28, #8] */
-	0xb5000048, /* cbnz x8 */
-	ARM64_RET,
-	0x14000100, /* b */
-	NOP,
+struct instruction {
+	uint32_t code;
+	uint64_t shape; /* of the frame, before it runs */
 };
+
+static uint32_t code[MAX_INSTRUCTIONS];
 
 static int unwind_read(const void *memory, __u64 address, void *to, __u32 size)
 {
@@ -49,13 +37,60 @@ ABSENT(__u64 walk_budget_ns(void))
 ABSENT(__u64 walk_function_seed(const struct walk *w))
 ABSENT(int walk_send_function(struct walk *w, struct code_record *record, __u64 size))
 
-TEST(hotspot_arm64_wrapper_has_no_frame_from_leaving_it_to_its_return)
+static void assert_shapes(const struct instruction *instructions, size_t count)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(code); i++) {
-		uint64_t shape = i < 2 || i > 13 ? HOTSPOT_FRAME_WHOLE
-				 : i == 2	 ? HOTSPOT_FRAME_ONLY_FP
-						 : HOTSPOT_FRAME_NONE;
+	for (size_t i = 0; i < MAX_INSTRUCTIONS; i++)
+		code[i] = i < count ? instructions[i].code : 0;
+	for (size_t i = 0; i < count; i++)
+		assert_int_equal(hotspot_body_shape(BASE + 4 * i, 96), instructions[i].shape);
+}
 
-		assert_int_equal(hotspot_body_shape(BASE + 4 * i, 96), shape);
-	}
+/* The instructions are as Java 25.0.5 prints them, with G1 and -XX:+PrintNativeNMethods. */
+TEST(hotspot_arm64_wrapper_keeps_its_frame_past_a_barrier_and_has_none_once_it_leaves)
+{
+	static const struct instruction near[] = {
+		{ 0x910003bf, HOTSPOT_FRAME_WHOLE }, /* mov sp, x29: the barrier's */
+		{ ARM64_POP_RECORD, HOTSPOT_FRAME_WHOLE },
+		{ 0xf9428f82, HOTSPOT_FRAME_WHOLE }, /* ldr x2, [x28, #1304] */
+		{ 0xf900805f, HOTSPOT_FRAME_WHOLE }, /* str xzr, [x2, #256] */
+		{ 0x910003bf, HOTSPOT_FRAME_WHOLE }, /* mov sp, x29 */
+		{ ARM64_POP_RECORD, HOTSPOT_FRAME_ONLY_FP },
+		{ 0xf9401788, HOTSPOT_FRAME_NONE }, /* ldr x8, [x28, #40] */
+		{ 0x36000088, HOTSPOT_FRAME_NONE }, /* tbz w8, #0, over the next three */
+		{ 0x10ffffe8, HOTSPOT_FRAME_NONE }, /* adr x8 */
+		{ 0xf902a388, HOTSPOT_FRAME_NONE }, /* str x8, [x28, #1344] */
+		{ 0x17fce70a, HOTSPOT_FRAME_NONE }, /* b */
+		{ 0xf9400788, HOTSPOT_FRAME_NONE }, /* ldr x8, [x28, #8] */
+		{ 0xb5000048, HOTSPOT_FRAME_NONE }, /* cbnz x8 */
+		{ ARM64_RET, HOTSPOT_FRAME_NONE },
+		{ 0x17fbf336, HOTSPOT_FRAME_NONE },  /* b */
+		{ 0xf81f83a0, HOTSPOT_FRAME_WHOLE }, /* stur x0, [x29, #-8]: a slow path */
+		{ 0xd284bd08, HOTSPOT_FRAME_WHOLE }, /* mov x8, #9704 */
+	};
+
+	assert_shapes(near, ARRAY_SIZE(near));
+}
+
+/* The same with -XX:ReservedCodeCacheSize=512m. */
+TEST(hotspot_arm64_wrapper_has_no_frame_in_its_far_jumps)
+{
+	static const struct instruction far[] = {
+		{ ARM64_POP_RECORD, HOTSPOT_FRAME_ONLY_FP },
+		{ 0xf9401788, HOTSPOT_FRAME_NONE }, /* ldr x8, [x28, #40] */
+		{ 0x360000c8, HOTSPOT_FRAME_NONE }, /* tbz w8, #0, over the next five */
+		{ 0x10ffffe8, HOTSPOT_FRAME_NONE }, /* adr x8 */
+		{ 0xf902a388, HOTSPOT_FRAME_NONE }, /* str x8, [x28, #1344] */
+		{ 0x90fff9c8, HOTSPOT_FRAME_NONE }, /* adrp x8 */
+		{ 0x91000108, HOTSPOT_FRAME_NONE }, /* add x8, x8, #0 */
+		{ 0xd61f0100, HOTSPOT_FRAME_NONE }, /* br x8 */
+		{ 0xf9400788, HOTSPOT_FRAME_NONE }, /* ldr x8, [x28, #8] */
+		{ 0xb5000048, HOTSPOT_FRAME_NONE }, /* cbnz x8 */
+		{ ARM64_RET, HOTSPOT_FRAME_NONE },
+		{ 0xf0fff7c8, HOTSPOT_FRAME_NONE },  /* adrp x8 */
+		{ 0x91020108, HOTSPOT_FRAME_NONE },  /* add x8, x8, #128 */
+		{ 0xd61f0100, HOTSPOT_FRAME_NONE },  /* br x8 */
+		{ 0xf81f83a0, HOTSPOT_FRAME_WHOLE }, /* stur x0, [x29, #-8]: a slow path */
+	};
+
+	assert_shapes(far, ARRAY_SIZE(far));
 }
