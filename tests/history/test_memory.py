@@ -5,6 +5,7 @@ import gzip
 import os
 import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -34,12 +35,16 @@ class Watch:
         self.pid = daemon.process.pid
         self.peak = 0
 
+    def _is_asleep(self):
+        return "\nState:\tS" in Path(f"/proc/{self.pid}/status").read_text()
+
     def _held(self):
-        """A look is not atomic, and may catch a blob that a worker is handing over."""
+        """A look is not atomic, and may catch a table that the daemon is copying or compressing."""
         held = look(self.pid)["budgeted"]
         if held <= self.peak:
             return held
         time.sleep(0.05)
+        wait_until(self._is_asleep, "the daemon to sleep")
         return min(held, look(self.pid)["budgeted"])
 
     def until(self, condition, what):
