@@ -12,6 +12,7 @@ const char query_help[] =
 	"Reads the history that `agent daemon` keeps. It takes whole intervals, any that\n"
 	"overlap the range, and needs no root.\n"
 	"With --exact it cuts at the second. A running daemon adds its open interval.\n"
+	"A history has no PIDs or threads to group by.\n"
 	"\n"
 	"A time T is 15m or 2d (ago), 03:10 (the latest past one), 'yesterday 03:10',\n"
 	"'2026-03-01 03:10', RFC 3339, or Unix seconds. With no zone, it is local.\n"
