@@ -83,9 +83,13 @@ WALK_FUNCTION int hotspot_leave_stub_by_search(__u64 name, __u64 fp)
 		w->is_in_doubt = false;
 		return hotspot_move(top, sp + HOTSPOT_CALL_BYTES, 0);
 	}
-	if (!UNWIND_ARM64 && (sp % 16 || hotspot_is_interpreter(jvm, top)) &&
-	    hotspot_is_return(top))
+#if !UNWIND_ARM64
+	/* C2's stub that rethrows copies its return address by a push, inside its frame. */
+	if (hotspot_read(w->unwind.pc, 2) == X86_POP_TO_MEMORY)
+		return STOP_BAD_FRAME;
+	if ((sp % 16 || hotspot_is_interpreter(jvm, top)) && hotspot_is_return(top))
 		return hotspot_leave_java(top, sp + 8, 0);
+#endif
 	if (fp && hotspot_returns_from_blob(end - 8))
 		return hotspot_move(hotspot_word(end - 8), end, fp);
 	for (__u64 i = 0; !UNWIND_ARM64 && i < HOTSPOT_MAX_STUB_WORDS; i++)
@@ -95,7 +99,9 @@ WALK_FUNCTION int hotspot_leave_stub_by_search(__u64 name, __u64 fp)
 	if (end != sp && fp == end - 16 && hotspot_is_return(hotspot_word(end - 8)))
 		return hotspot_move(hotspot_word(end - 8), end, fp);
 #if UNWIND_ARM64
-	if (hotspot_is_return(top))
+	/* Inside a frame of the blob's size, lr may still be right, but sp is not the caller's. */
+	if (hotspot_is_return(top) && (end == sp || hotspot_stub_height(w->unwind.pc) ||
+				       w->unwind.pc == hotspot_part(jvm->blob, &at->code)))
 		return hotspot_leave_java(top, sp + hotspot_stub_height(w->unwind.pc), 0);
 #endif
 	return STOP_BAD_FRAME;

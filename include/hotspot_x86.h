@@ -17,6 +17,7 @@
 
 #define X86_PUSH_RBP 0x55
 #define X86_POP_RBP 0x5d
+#define X86_POP_TO_MEMORY 0x8f48
 #define X86_RET 0xc3
 #define X86_CALL 0xe8
 #define X86_LEAVE_POP_R13 0x5d41c9

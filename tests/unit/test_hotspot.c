@@ -134,6 +134,32 @@ TEST(hotspot_stub_that_unwinds_an_exception_stands_on_the_next_frame)
 	}
 }
 
+TEST(hotspot_stub_that_copies_its_return_address_gets_no_stale_caller)
+{
+	JVM(17);
+	uint64_t stale, sp, fp, into_callee;
+
+	sp = jvm->sp;
+	fp = jvm->fp;
+	jvm_call_compiled(jvm, "s");
+	stale = jvm->pc;
+	jvm->pc = jvm_get(jvm, sp - 8);
+	jvm->sp = sp;
+	jvm->fp = fp;
+	jvm_call_compiled(jvm, "a");
+	into_callee = jvm->pc;
+	jvm_call_stub(jvm, "_rethrow_Java");
+	assert_stack(". m a [_rethrow_Java]", STOP_WHOLE);
+
+	/* Its frame, which has a word from when `s` ran, and then push m(%rsp). */
+	jvm_put(jvm, jvm->sp, stale, 8);
+	jvm->sp -= JVM_FRAME_BYTES;
+	jvm_put(jvm, jvm->sp, into_callee, 8);
+	jvm->pc += 8;
+	jvm_put(jvm, jvm->pc, 0x24048f48, 4); /* pop (%rsp) */
+	assert_stack("[_rethrow_Java]", STOP_BAD_FRAME);
+}
+
 TEST(hotspot_getter_of_a_field_stands_on_native_code)
 {
 	JVM(17);
