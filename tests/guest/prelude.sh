@@ -44,3 +44,14 @@ override() {
 record() {
 	agent -o out.folded --stats stats.json ${SAMPLER:+--sampler "$SAMPLER"} "$@"
 }
+
+# record_when_ready CGROUP SECONDS ARGUMENT...: a capture during which that cgroup runs for so long,
+# once the agent has read its files. In an emulator, that may outlast the agent's own wait for them.
+record_when_ready() {
+	local freeze="/sys/fs/cgroup/$1/cgroup.freeze" seconds="$2"
+	shift 2
+	echo 1 >"$freeze"
+	mkfifo begun ended
+	(cat begun && await_idle && echo 0 >"$freeze" && sleep "$seconds" && : >ended) &
+	record "$@" -- sh -c ': >begun; cat ended'
+}

@@ -119,7 +119,7 @@ def booted(request):
 def profiles(guest, *commands, seconds=1):
     """Runs them side by side, each in a cgroup of its own."""
     script = "".join(f"spawn side/{i} {command}\n" for i, command in enumerate(commands))
-    script += f"record --cgroup /sys/fs/cgroup/side -F 499 -d {seconds}"
+    script += f"record_when_ready side {seconds} --cgroup /sys/fs/cgroup/side -F 499"
     profile = profile_of(guest.run(script))
     return [profile.where(lambda s: s.cgroup == f"/side/{i}") for i in range(len(commands))]
 

@@ -93,16 +93,11 @@ def test_program_on_overlayfs_is_not_taken_for_the_hosts(guest):
 
 
 def test_process_with_60000_mappings_is_whole(guest):
-    # An emulator may still be listing them when sampling begins, so the process is held until then.
     script = """
         spawn many mappings 60000 >log
         await grep -q mapped log
-        target=$!
-        kill -STOP $target
-        wc -l </proc/$target/maps
-        mkfifo begun ended
-        (cat begun; await_idle; kill -CONT $target; sleep 2; : >ended) &
-        record --pid $target -F 99 -- sh -c ': >begun; cat ended'
+        wc -l </proc/$!/maps
+        record_when_ready many 2 --pid $! -F 99
     """
     result = guest.run(script)
     profile = profile_of(result)
