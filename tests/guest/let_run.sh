@@ -27,10 +27,13 @@ run_until() {
 }
 
 # One look can fall between two of the agent's processes, as work passes from one to the other.
+# On a busy host, a daemon with short intervals may never rest for three looks.
+MAX_LOOKS=200
 await_idle_agent() {
-	local calm=0
-	while [ "$calm" -lt 3 ]; do
+	local calm=0 looks=0
+	while [ "$calm" -lt 3 ] && [ "$looks" -lt "$MAX_LOOKS" ]; do
 		sleep 0.1
+		looks=$((looks + 1))
 		calm=$((calm + 1))
 		! grep -qs '(agent[^)]*) [RD]' /proc/[0-9]*/stat || calm=0
 	done
