@@ -104,23 +104,6 @@ WALK_FUNCTION int hotspot_has_left_frame(__u64 pc)
 }
 
 /*
- * Whether the code from pc runs on into a pop of a frame record. One before it was then not the
- * method's: in a wrapper, G1's barrier for a weak result has a record of its own.
- */
-WALK_FUNCTION int hotspot_will_leave_frame(__u64 pc)
-{
-	for (__u64 ahead = 0; ahead < 4 * HOTSPOT_MAX_EPILOGUE; ahead += 4) {
-		__u32 code = hotspot_instruction(pc + ahead);
-
-		if (code == ARM64_POP_RECORD)
-			return true;
-		if (hotspot_is_jump(code))
-			break;
-	}
-	return false;
-}
-
-/*
  * Whether pc is in the last instructions of a native method's wrapper: ldr x8; cbnz x8; ret; and a
  * jump to throw, which is adrp; add; br if it is far. From Java 25 the jump of a poll lies between
  * those and the leaving of its frame.
@@ -151,9 +134,8 @@ UNWIND_INLINE __u64 hotspot_body_shape(__u64 pc, __u64 frame_bytes)
 	__u32 code = hotspot_instruction(pc);
 
 	if (code == ARM64_POP_RECORD)
-		return hotspot_will_leave_frame(pc + 4) ? HOTSPOT_FRAME_WHOLE
-							: HOTSPOT_FRAME_ONLY_FP;
-	if (hotspot_has_left_frame(pc) && !hotspot_will_leave_frame(pc))
+		return HOTSPOT_FRAME_ONLY_FP;
+	if (hotspot_has_left_frame(pc))
 		return HOTSPOT_PARTIAL(hotspot_sp_change(code, ARM64_ADD_SP));
 	if (hotspot_is_ending_wrapper(pc))
 		return HOTSPOT_FRAME_NONE;

@@ -43,17 +43,24 @@ WALK_FUNCTION int hotspot_leave_by_search(__u64 frame_bytes)
 	return STOP_BAD_FRAME;
 }
 
+/* The return address of a frame that is not whole. */
+UNWIND_INLINE __u64 hotspot_shape_return(const struct walk *w, __u64 shape)
+{
+	if (UNWIND_ARM64 && !(shape & HOTSPOT_HAS_SAVED_FP))
+		return hotspot_fresh_return(w);
+	return hotspot_word(w->unwind.regs[UNWIND_SP] + HOTSPOT_HEIGHT(shape) - 8);
+}
+
 /* For a frame that is not whole. */
 WALK_FUNCTION int hotspot_leave_shape(__u64 shape)
 {
 	HOTSPOT_BEGIN(STOP_BAD_FRAME);
 	__u64 end = w->unwind.regs[UNWIND_SP] + HOTSPOT_HEIGHT(shape);
-	bool has_saved = shape & HOTSPOT_HAS_SAVED_FP;
-	__u64 pc = UNWIND_ARM64 && !has_saved ? hotspot_fresh_return(w) : hotspot_word(end - 8);
+	__u64 pc = hotspot_shape_return(w, shape);
 
 	if (!hotspot_is_return(pc))
 		return STOP_BAD_FRAME;
-	return hotspot_leave_java(pc, end, has_saved ? end - 16 : 0);
+	return hotspot_leave_java(pc, end, shape & HOTSPOT_HAS_SAVED_FP ? end - 16 : 0);
 }
 
 UNWIND_INLINE void hotspot_note_compilation(const struct walk *w, struct hotspot_walk *jvm)
@@ -139,6 +146,15 @@ UNWIND_INLINE int hotspot_step_compiled(struct walk *w, struct hotspot_walk *jvm
 }
 
 /*
+ * A wrapper never calls itself. On arm64, G1's barrier for a weak result pushes and pops a frame
+ * record within it, which looks like the wrapper's own but for where it returns to.
+ */
+UNWIND_INLINE bool hotspot_is_barrier_return(const struct hotspot_walk *jvm, __u64 address)
+{
+	return UNWIND_ARM64 && hotspot_find_blob(address) == jvm->blob;
+}
+
+/*
  * The wrapper of a native method keeps a frame pointer. That is surer than its size, as it pushes
  * arguments around calls of the VM, and so does a virtual thread's entry for its first frame.
  */
@@ -158,10 +174,10 @@ UNWIND_INLINE int hotspot_step_wrapper(struct walk *w, struct hotspot_walk *jvm)
 	if (w->unwind.interrupted && w->unwind.regs[UNWIND_SP] % 16 &&
 	    !hotspot_leave_shape(HOTSPOT_FRAME_NONE))
 		return STOP_NOT_YET;
-	if (shape != HOTSPOT_FRAME_WHOLE)
+	if (shape != HOTSPOT_FRAME_WHOLE &&
+	    !hotspot_is_barrier_return(jvm, hotspot_shape_return(w, shape)))
 		return hotspot_leave_shape(shape);
-	/* A record that returns to the wrapper itself is that of G1's barrier for a weak result. */
-	if (UNWIND_ARM64 && hotspot_word(fp + 8) - jvm->blob < w->unwind.pc - jvm->blob)
+	if (UNWIND_ARM64 && fp && hotspot_is_barrier_return(jvm, hotspot_word(fp + 8)))
 		fp = hotspot_word(fp);
 	return fp ? hotspot_leave_java(hotspot_word(fp + 8), fp + 16, fp)
 		  : hotspot_leave_by_search(frame_bytes);

@@ -76,10 +76,11 @@ def test_known_chains_are_whole(tmp_path, series, arch, version):
     assert everything.stats["incomplete"]["no_rule"] <= 0.01 * everything.total
 
 
-def test_native_method_that_returns_an_object_is_not_its_own_caller(tmp_path):
+@pytest.mark.parametrize("version", [17, 25])
+def test_native_method_that_returns_an_object_is_not_its_own_caller(tmp_path, version):
     """G1 is not the default on one CPU."""
     settings = "hz=199 ticks=1000 flags=-XX:+UseG1GC mode=results"
-    profile = profile_shop(tmp_path, "6.12", "arm64", 25, settings).where(shop.is_of_java)
+    profile = profile_shop(tmp_path, "6.12", "arm64", version, settings).where(shop.is_of_java)
 
     assert all(profile.within(f"Shop.{name}_[j]").total > 50 for name in ("local", "weak"))
     shop.assert_possible(profile)

@@ -46,11 +46,9 @@ static void assert_shapes(const struct instruction *instructions, size_t count)
 }
 
 /* The instructions are as Java 25.0.5 prints them, with G1 and -XX:+PrintNativeNMethods. */
-TEST(hotspot_arm64_wrapper_keeps_its_frame_past_a_barrier_and_has_none_once_it_leaves)
+TEST(hotspot_arm64_wrapper_has_no_frame_once_it_leaves)
 {
 	static const struct instruction near[] = {
-		{ 0x910003bf, HOTSPOT_FRAME_WHOLE }, /* mov sp, x29: the barrier's */
-		{ ARM64_POP_RECORD, HOTSPOT_FRAME_WHOLE },
 		{ 0xf9428f82, HOTSPOT_FRAME_WHOLE }, /* ldr x2, [x28, #1304] */
 		{ 0xf900805f, HOTSPOT_FRAME_WHOLE }, /* str xzr, [x2, #256] */
 		{ 0x910003bf, HOTSPOT_FRAME_WHOLE }, /* mov sp, x29 */
@@ -93,4 +91,18 @@ TEST(hotspot_arm64_wrapper_has_no_frame_in_its_far_jumps)
 	};
 
 	assert_shapes(far, ARRAY_SIZE(far));
+}
+
+TEST(hotspot_arm64_method_has_its_frames_height_until_sp_is_raised)
+{
+	static const struct instruction epilogue[] = {
+		{ 0xa9457bfd, HOTSPOT_FRAME_WHOLE }, /* ldp x29, x30, [sp, #80] */
+		{ 0x910183ff, HOTSPOT_PARTIAL(96) }, /* add sp, sp, #96 */
+		{ 0xf9401788, HOTSPOT_FRAME_NONE },  /* ldr x8, [x28, #40] */
+		{ 0xeb2863ff, HOTSPOT_FRAME_NONE },  /* cmp sp, x8 */
+		{ 0x54000048, HOTSPOT_FRAME_NONE },  /* b.hi */
+		{ ARM64_RET, HOTSPOT_FRAME_NONE },
+	};
+
+	assert_shapes(epilogue, ARRAY_SIZE(epilogue));
 }
