@@ -6,8 +6,8 @@
  * What follows a call is a trial of its own, since the call may never return, and a part of
  * another function may begin there. So a function is a set of trials, of which only the proven
  * are kept. A trial is proven if it
- *  - begins at a known function, or at a guessed one and reaches a call with a stack that is
- * aligned, though not by an instruction that aligns any stack;
+ *  - begins at a known function, or at a guessed one and reaches a call with a stack that
+ *    is aligned, though not by an instruction that aligns any stack;
  *  - returns, or tears its frame down and jumps away;
  *  - joins proven code of its own function;
  *  - ends at a call that proven code follows, unless the callee seems never to return; or
