@@ -51,7 +51,6 @@ MISBEHAVIOURS = [
     case("other file", other_file, "has another build ID"),
     case("silence", Handler.hang, "raise DEBUGINFOD_TIMEOUT", full, TIMEOUT="0.3"),
     case("trickle", trickle, "raise DEBUGINFOD_TIMEOUT", full, TIMEOUT="1"),
-    case("slow flood", flood(0.1), "DEBUGINFOD_MAXTIME", full, MAXTIME="1"),
     case("flood", flood(0), "over the limit of 1048576 bytes", full, MAXSIZE="1M"),
     case("huge", lambda h: h.send(200, Content_Length=1 << 40), "over the limit", full),
     case("page", lambda h: h.send(200, b"<html>Log in</html>"), "is not ELF", full),
@@ -79,6 +78,28 @@ def test_it_costs_only_names_and_one_warning(
     shipped.assert_unnamed(profile)
     (warning,) = running.warnings
     assert expected in warning
+    assert not list(cache.glob("*/*"))
+
+
+@full
+def test_slow_floods_end_at_the_limit_on_one_file_and_then_on_the_whole_wait(
+    capture, shipped, stand_in, cache, monkeypatch
+):
+    """The servers are asked in turn, so together they would take eight times the limit."""
+    servers = [stand_in(*shipped.debug_files) for _ in range(8)]
+    for server in servers:
+        server.answer = flood(0.1)
+    monkeypatch.setenv("DEBUGINFOD_MAXTIME", "1")
+    urls = " ".join(server.url for server in servers)
+    running = capture(
+        "--debuginfod", urls, "--", "sh", "-c", '"$@"; sleep 2', "sh", *shipped.command, 0.1
+    )
+
+    shipped.assert_unnamed(running.finish())
+    *of_servers, of_wait = running.warnings
+    assert "the time for them is over; raise DEBUGINFOD_MAXTIME" in of_wait
+    assert all("DEBUGINFOD_MAXTIME" in warning for warning in of_servers)
+    assert 0 < len(set(of_servers)) == len(of_servers) < len(servers)
     assert not list(cache.glob("*/*"))
 
 

@@ -329,21 +329,10 @@ uint64_t fetcher_pool_due_ns(const struct fetcher_pool *pool)
 	return due_ns;
 }
 
-/* Whether a warning has said that nothing comes from the servers that are still being asked. */
-static bool has_warned_of_all_jobs(const struct fetcher_pool *pool)
-{
-	vec_for_each(job, &pool->jobs)
-		for (size_t i = (*job)->server; i < pool->settings->nr_servers; i++)
-			if (!pool->servers[i].was_called_down)
-				return false;
-	return true;
-}
-
 static void give_up(struct fetcher_pool *pool, const char *reason)
 {
-	if (!has_warned_of_all_jobs(pool))
-		log_warning("%zu debug file%s not fetched, as %s", pool->jobs.count,
-			    pool->jobs.count == 1 ? " is" : "s are", reason);
+	log_warning("%zu debug file%s not fetched, as %s", pool->jobs.count,
+		    pool->jobs.count == 1 ? " is" : "s are", reason);
 	pool->has_given_up = true;
 	pool->has_new_jobs = false;
 	stop_lanes(pool);
