@@ -86,7 +86,7 @@ class Workload(abc.ABC):
 
     def freeze(self) -> None:
         """Ends the sampling for all profilers at once, and leaves the processes to be read."""
-        (self.cgroup.path / "cgroup.freeze").write_text("1")
+        self.cgroup.freeze()
         events = self.cgroup.path / "cgroup.events"
         wait_until(lambda: "frozen 1" in events.read_text(), "the workload to freeze")
 

@@ -175,10 +175,9 @@ def stop(pid, _host):
 
 
 def freeze(pid, host):
-    """It then looks asleep, as it would on a dead disk."""
-    freezer = host.cgroup("freezer").path
-    (freezer / "cgroup.freeze").write_text("1")
-    (freezer / "cgroup.procs").write_text(str(pid))
+    freezer = host.cgroup("freezer")
+    freezer.freeze()
+    freezer.adopt(pid)
 
 
 @pytest.mark.full

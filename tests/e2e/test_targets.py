@@ -55,7 +55,7 @@ def test_process_is_sampled_once_it_moves_into_the_cgroup(capture, cgroup, neigh
     process = neighbour.warm(spinner)
     running = capture("--cgroup", cgroup.path)
     neighbour.wait_for_cpu(0.1)
-    (cgroup.path / "cgroup.procs").write_text(str(process.pid))
+    cgroup.adopt(process.pid)
 
     assert cgroups(running.stop_after(cgroup, 0.1)) == {cgroup.name}
 

@@ -253,7 +253,9 @@ def test_musl_is_whole_without_any_rules(guest):
     modes = "thread", "signal", "system_call", "vdso_clock"
     thread, signal, *others = profiles(guest, *(f"musl {mode}" for mode in modes), seconds=2)
 
-    assert_whole(thread.where(lambda stack: not stack.since("main")))  # which wakes at the thaw
+    # The main thread wakes at the thaw.
+    assert_whole(thread.where(lambda stack: stack.since("work") or not stack.since("main")))
+    assert not thread.where(lambda stack: stack.incomplete).total, str(thread)
     assert_chains(thread, ("work", "spin"))
     for profile in (signal, *others):
         assert not profile.where(lambda s: s.incomplete or not s.since("main")).total, str(profile)

@@ -33,19 +33,17 @@ def test_known_chains_are_whole(guest):
         spawn shop /tmp/dotnet/dotnet /tmp/shop/Shop.dll >/tmp/said
         await grep -q begun /tmp/said
         shop=$!
-        ticks() {{ cat /proc/[0-9]*/stat | awk '{{ n += $14 + $15 }} END {{ print n }}'; }}
-        is_idle() {{ before=$(ticks); sleep 2; [ $(($(ticks) - before)) -lt 10 ]; }}
         has_run() {{ [ "$(awk '{{ print $14 + $15 }}' /proc/$shop/stat)" -gt "$1" ]; }}
 
         # An emulated machine reads the files for longer than a capture waits.
         kill -STOP $shop
         agent -o out.folded --stats stats.json --pid $shop -F 49 --lines 2>/tmp/log &
         await grep -q ^Sampling /tmp/log
-        await is_idle
+        await_idle
         kill -CONT $shop
         await has_run $(($(awk '{{ print $14 + $15 }}' /proc/$shop/stat) + 1000))
         kill -STOP $shop
-        await is_idle
+        await_idle
         kill -INT $!
         wait $!
         cat /tmp/log >&2

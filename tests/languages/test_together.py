@@ -43,10 +43,6 @@ def commands():
     }
 
 
-def set_frozen(cgroup, is_frozen):
-    (cgroup.path / "cgroup.freeze").write_text(str(int(is_frozen)))
-
-
 def wait_for_rest(home):
     """Until the agents have read all that they have met, however busy the machine is."""
     readings = []
@@ -75,7 +71,7 @@ def tenants(cgroup):
     for language, tenant in cgroups.items():
         process = tenant.spawn(*planned[language], stdout=subprocess.PIPE)
         assert process.stdout.readline() == b"begun\n"
-        set_frozen(tenant, True)
+        tenant.freeze()
     return cgroups
 
 
@@ -93,11 +89,11 @@ def assert_all_named(profile, tenants):
 def let_run(tenants, cpu_seconds):
     goals = {tenant: tenant.cpu_seconds() + cpu_seconds for tenant in tenants.values()}
     for tenant in goals:
-        set_frozen(tenant, False)
+        tenant.thaw()
 
     def have_run():
         for tenant in [tenant for tenant, goal in goals.items() if tenant.cpu_seconds() > goal]:
-            set_frozen(tenant, True)
+            tenant.freeze()
             del goals[tenant]
         return not goals
 

@@ -70,6 +70,16 @@ class Cgroup:
     def pids(self) -> list[int]:
         return [int(pid) for pid in (self.path / "cgroup.procs").read_text().split()]
 
+    def adopt(self, pid: int) -> None:
+        (self.path / "cgroup.procs").write_text(str(pid))
+
+    def freeze(self) -> None:
+        """Its processes, and any that join it, then look asleep, as they would on a dead disk."""
+        (self.path / "cgroup.freeze").write_text("1")
+
+    def thaw(self) -> None:
+        (self.path / "cgroup.freeze").write_text("0")
+
     def cpu_seconds(self) -> float:
         fields = (self.path / "cpu.stat").read_text().split()
         return int(fields[fields.index("usage_usec") + 1]) / 1e6

@@ -197,8 +197,8 @@ def test_keys_work_while_a_refresh_waits_for_names(tmux, sandbox, cgroup, moods)
     tmux.wait_for(FIRST.format("scan"))
     # A namer that is stopped would be replaced. One that is frozen seems only slow.
     (namer,), freezer = workers(tmux, "namer"), sandbox.child("freezer")
-    (freezer.path / "cgroup.freeze").write_text("1")
-    (freezer.path / "cgroup.procs").write_text(str(namer))
+    freezer.freeze()
+    freezer.adopt(namer)
     program.send_signal(signal.SIGUSR1)
     cgroup.wait_for_cpu(0.5)
 

@@ -175,7 +175,7 @@ def test_process_that_is_moved_into_the_target_is_found(capture, sandbox, cgroup
     turns.begin(cgroup, waits, "idle", 1)
     moved = turns.begin(sandbox.child("outside"), waits, "deadlock")
     running = capture("--wall", "--cgroup", cgroup.path, "-d", 0.6, frequency=99)
-    (cgroup.path / "cgroup.procs").write_text(str(moved.pid))
+    cgroup.adopt(moved.pid)
 
     assert running.finish().within("debit").total
 
