@@ -205,8 +205,8 @@ def push_to(delay_s: float, seconds: int, directory: Path, report: Report) -> No
     counts = {}
     with Cgroup() as sandbox:
         options = "--cgroup", sandbox.child("empty").path, "--interval", "60s"
-        for server in servers.values():
-            place = directory / str(server.server_port)
+        for number, server in enumerate(servers.values()):
+            place = directory / f"{seconds}-{number}"
             history, url = place.with_suffix(".history"), f"http://127.0.0.1:{server.server_port}"
             for interval in range(1, math.ceil(MOST_LANES * seconds / delay_s / 200) + 2):
                 written.write_interval(history, interval, written.many_containers(200))

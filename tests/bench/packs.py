@@ -12,6 +12,7 @@ import math
 import os
 import re
 import resource
+import signal
 import subprocess
 import sys
 import time
@@ -119,19 +120,23 @@ def make_week(packs: Path, week: Path) -> None:
 def ask_page(history: Path, route: str) -> tuple[bytes, float, float]:
     """The answer of a new `agent serve`, with its CPU seconds and its query's peak MB."""
     command = AGENT, "serve", "--dir", history, "--listen", "0", "--query-timeout", "1h"
-    server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    assert server.stderr
+    # A child of this process would inherit its peak.
+    timer = subprocess.Popen(
+        ["time", "-f", "%U %S %M", *command], stderr=subprocess.PIPE, text=True
+    )
+    assert timer.stderr
     try:
-        links = (re.search(r"(http://\S+/)\?(token=\w+)", line) for line in server.stderr)
+        links = (re.search(r"(http://\S+/)\?(token=\w+)", line) for line in timer.stderr)
         url, token = next(filter(None, links)).groups()
         bearer = {"Authorization": f"Bearer {token.partition('=')[2]}"}
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with direct.open(urllib.request.Request(url + route, headers=bearer)) as response:
             body: bytes = response.read()
     finally:
-        server.terminate()
-    usage = os.wait4(server.pid, 0)[2]
-    return body, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        for server in Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split():
+            os.kill(int(server), signal.SIGTERM)
+    user_s, system_s, peak_kb = map(float, timer.communicate()[1].split()[-3:])
+    return body, user_s + system_s, peak_kb / 1024
 
 
 def check_page(week: Path, missed: list[str]) -> None:
