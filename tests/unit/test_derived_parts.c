@@ -76,6 +76,20 @@ TEST(frame_reaches_the_cases_of_a_switch_but_not_the_function_after_a_call)
 	assert_derived("left", "none");
 }
 
+TEST(frame_may_follow_a_return_address_that_is_put_back_but_not_a_saved_register)
+{
+	struct binary *binary =
+		fixture_build("", USUAL,
+			      "pop %rax; moved: push %rbx; push %rsi; push %rax\n" PROLOGUE
+			      "callback: call *%rdx; leave; pop %rcx; add $16,%rsp; push %rcx; ret",
+			      PROLOGUE "call *%rdx; pop %rax; pop %rbp; ret",
+			      "push %rax\n" PROLOGUE "saving: call *%rdx; pop %rbp; pop %rax; ret");
+
+	assert_derived("moved", "none");
+	assert_derived("callback", "framed");
+	assert_derived("saving", "none");
+}
+
 static struct cursor bytes_of(const u32_vec *table)
 {
 	return cursor_new(table->items, table->count * sizeof(*table->items));

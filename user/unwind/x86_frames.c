@@ -16,6 +16,7 @@
 #include "elf/x86_decode.h"
 
 #define MAX_PROLOGUE_STEPS 32 /* between the push and the mov, where gcc puts other work */
+#define RAX 0
 #define R11 11
 #define REX_R 4
 #define REX_B 1
@@ -141,10 +142,27 @@ static bool moves_sp(enum x86_effect effect)
 	       effect == X86_LEAVE || x86_sets_sp(effect);
 }
 
-/* V8 alone moves sp just before a prologue: to put back a return address that it held in r11. */
-static bool hides_return_address(const struct step *step)
+/* Whether the straight code that leads to this push has popped the same register. */
+static bool puts_back(const step_vec *steps, const struct step *push)
 {
-	return moves_sp(step->effect) && !(step->effect == X86_PUSH && step->reg == R11);
+	for (const struct step *step = push;
+	     step > steps->items && step->effect < X86_CALL && push - step < MAX_PROLOGUE_STEPS;) {
+		step--;
+		if (step->effect == X86_POP && step->reg == push->reg)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * V8 alone moves sp just before a prologue, to put back a return address. It has held that in r11,
+ * or in rax while it pushed the arguments of a call into the browser. Others save rax there.
+ */
+static bool hides_return_address(const step_vec *steps, const struct step *step)
+{
+	if (step->effect != X86_PUSH)
+		return moves_sp(step->effect);
+	return step->reg != R11 && !(step->reg == RAX && puts_back(steps, step));
 }
 
 /* Returns whether this push of rbp begins a prologue. */
@@ -155,7 +173,7 @@ static bool mark_prologue(const step_vec *steps, struct step *push)
 	while (mov->effect == X86_OTHER && !mov->role && mov - push <= MAX_PROLOGUE_STEPS)
 		mov++;
 	if (mov->effect != X86_SP_TO_BP ||
-	    (push > steps->items && hides_return_address(push - 1))) {
+	    (push > steps->items && hides_return_address(steps, push - 1))) {
 		add_signs(steps, push, SIGN_UNFRAMED);
 		return false;
 	}
