@@ -21,9 +21,14 @@ FREQUENCY_HZ = 99
 DURATION_S = {"steady": 30, "storm": 30, "redis": 10, "python": 10, "mixed": 15}
 DURATION_S |= {"java": 15, "node": 15, "java-runs": 20, "node-runs": 20}
 DURATION_S |= {"dotnet": 15, "php": 15, "php-jit": 15, "ruby": 15, "perl": 15}
+OTHER_DURATION_S = 15  # of the daemon's workloads, which are captured only when asked for
 LEAST_NAMED_IN_LANGUAGE_PERCENT = {"java-runs": 95, "node-runs": 95}
 COSTS = "CPU s", "peak MB"
 MOST_OF_PERF_ON_STORM = {"CPU s": 1 / 5, "peak MB": 1 / 8}
+
+
+def duration_of(name: str, plan: Plan) -> float:
+    return plan.duration_s or DURATION_S.get(name, OTHER_DURATION_S)
 
 
 def measure(profilers: list[Profiler], name: str, plan: Plan) -> dict[str, Figures]:
@@ -35,7 +40,7 @@ def measure(profilers: list[Profiler], name: str, plan: Plan) -> dict[str, Figur
                 profiler.launch(workload.cgroup, plan.frequency_hz or FREQUENCY_HZ)
                 profiler.wait_for_sampling()
             with workload.running():
-                time.sleep(plan.duration_s or DURATION_S[name])
+                time.sleep(duration_of(name, plan))
                 workload.freeze()
                 for profiler in profilers:
                     profiler.check_alive()
@@ -92,7 +97,7 @@ def publish(name: str, duration_s: float, medians: dict[str, Figures], report: R
 
 
 def run(plan: Plan, report: Report) -> None:
-    for name in plan.choose(*WORKLOADS):
+    for name in plan.choose(*DURATION_S):
         profilers = plan.captures() + plan.others()
         runs: Runs = {profiler.name: [] for profiler in profilers}
         for turn in range(plan.repeats):
@@ -100,7 +105,7 @@ def run(plan: Plan, report: Report) -> None:
                 for label, figures in measure(group, name, plan).items():
                     runs[label].append(figures)
 
-        duration_s = plan.duration_s or DURATION_S[name]
+        duration_s = duration_of(name, plan)
         method = f"{plan.repeats} x {duration_s:g} s at {plan.frequency_hz or FREQUENCY_HZ} Hz"
         medians = report.table(f"capture, {name}: {method}", runs)
         publish(name, duration_s, medians, report)
