@@ -43,6 +43,7 @@ def test_known_chains_are_whole(guest):
         kill -CONT $shop
         await has_run $(($(awk '{{ print $14 + $15 }}' /proc/$shop/stat) + 1000))
         kill -STOP $shop
+        sleep 2 # for the drain that meets the last files
         await_idle
         kill -INT $!
         wait $!

@@ -78,13 +78,17 @@ TEST(frame_reaches_the_cases_of_a_switch_but_not_the_function_after_a_call)
 
 TEST(frame_may_follow_a_return_address_that_is_put_back_but_not_a_saved_register)
 {
-	struct binary *binary =
-		fixture_build("", USUAL,
-			      "pop %rax; moved: push %rbx; push %rsi; push %rax\n" PROLOGUE
-			      "callback: call *%rdx; leave; pop %rcx; add $16,%rsp; push %rcx; ret",
-			      PROLOGUE "call *%rdx; pop %rax; pop %rbp; ret",
-			      "push %rax\n" PROLOGUE "saving: call *%rdx; pop %rbp; pop %rax; ret");
+	struct binary *binary = fixture_build(
+		"", USUAL,
+		"pop %rax; moved: push %rbx; push %rsi; push %rax\n" PROLOGUE
+		"callback: call *%rdx; leave; pop %rcx; add $16,%rsp; push %rcx; ret",
+		PROLOGUE "call *%rdx; pop %rax; pop %rbp; ret",
+		"push %rax\n" PROLOGUE "saving: call *%rdx; pop %rbp; pop %rax; ret",
+		"pop %rcx; push %rax\n" PROLOGUE "other_pop: call *%rdx; pop %rbp; pop %rax; ret",
+		"pop %rbx; push %rbx\n" PROLOGUE "other_reg: call *%rdx; pop %rbp; pop %rbx; ret");
 
+	assert_derived("other_pop", "none");
+	assert_derived("other_reg", "none");
 	assert_derived("moved", "none");
 	assert_derived("callback", "framed");
 	assert_derived("saving", "none");
