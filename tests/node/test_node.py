@@ -175,12 +175,14 @@ def made_frames(stack):
 
 
 def is_right(stack):
-    frames = made_frames(stack)
+    """An incomplete stack lacks only callers, wherever its leaf is."""
+    frames, roles = made_frames(stack), ("outer", "middle", "inner")
+    first = roles.index(frames[0][0]) if stack.incomplete else 0
     return all(
         nth < 3
-        and (role, n, file) == (("outer", "middle", "inner")[nth], frames[0][1], str(n))
+        and (role, n, file) == (roles[nth], frames[0][1], str(n))
         and line in (0, n % 7 + nth + 1)
-        for nth, (role, n, file, line) in enumerate(frames, stack.incomplete and 3 - len(frames))
+        for nth, (role, n, file, line) in enumerate(frames, first)
     )
 
 
