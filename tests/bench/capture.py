@@ -28,7 +28,8 @@ MOST_OF_PERF_ON_STORM = {"CPU s": 1 / 5, "peak MB": 1 / 8}
 
 
 def duration_of(name: str, plan: Plan) -> float:
-    return plan.duration_s or DURATION_S.get(name, OTHER_DURATION_S)
+    usual_s = DURATION_S.get(name, OTHER_DURATION_S)
+    return plan.duration_s or usual_s
 
 
 def measure(profilers: list[Profiler], name: str, plan: Plan) -> dict[str, Figures]:
