@@ -170,6 +170,12 @@ UNWIND_INLINE int unwind_calls_frameless(const void *memory, __u64 pc, __u32 cal
 }
 
 /*
+ * When V8 gives up optimised code, it writes a frame for each call that was inlined. Those return
+ * to the start of a builtin, and only V8 pads its code with this.
+ */
+#define UNWIND_V8_PADDING 0xcccccccc
+
+/*
  * Whether a guessed return address into a file's code can be right. A file reaches generated code
  * by blr, or as V8 does by a call to a stub that jumps there. After anything else, fp belonged to
  * some outer function.
@@ -179,7 +185,7 @@ UNWIND_INLINE int unwind_guess_is_sound(const struct unwind_state *state, const 
 	__u32 code;
 
 	return !unwind_read(memory, state->pc - sizeof(code), &code, sizeof(code)) &&
-	       ((code & 0xfefff000) == 0xd63f0000 ||
+	       ((code & 0xfefff000) == 0xd63f0000 || code == UNWIND_V8_PADDING ||
 		unwind_calls_frameless(memory, state->pc, code));
 }
 

@@ -124,6 +124,20 @@ UNWIND_INLINE int unwind_ends_with_indirect_call(const __u8 code[7])
 }
 
 /*
+ * When V8 gives up optimised code, it writes a frame for each call that was inlined. Those return
+ * to the start of a builtin. That follows padding, and begins as no function does, with one of:
+ *
+ *   mov n(%rbp),reg      mov %rax,n(%rsp)      mov %rax,%r10
+ */
+UNWIND_INLINE int unwind_resumes_v8_frame(const void *memory, __u64 pc)
+{
+	__u32 code;
+
+	return pc % 32 == 0 && !unwind_read(memory, pc - 1, &code, sizeof(code)) &&
+	       ((code & 0xc7fffbff) == 0x458b48cc || code == 0x848948cc || code == 0xd08b4ccc);
+}
+
+/*
  * Whether a guessed return address into a file's code can be right. A file reaches generated code
  * by an indirect call, or as V8 does by a call to a stub that jumps there. After anything else, fp
  * belonged to some outer function, and the frames between would be skipped.
@@ -134,7 +148,8 @@ UNWIND_INLINE int unwind_guess_is_sound(const struct unwind_state *state, const 
 
 	return !unwind_read(memory, state->pc - sizeof(code), code, sizeof(code)) &&
 	       (unwind_ends_with_indirect_call(code) ||
-		unwind_calls_stub(memory, state->pc, &code[2]));
+		unwind_calls_stub(memory, state->pc, &code[2]) ||
+		unwind_resumes_v8_frame(memory, state->pc));
 }
 
 /*

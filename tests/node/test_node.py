@@ -110,6 +110,25 @@ def test_code_that_was_given_up_during_a_call_keeps_what_it_had_inlined(
     assert profile.share(lambda stack: stack.since(expected[0])[:3] == expected) == 1, str(profile)
 
 
+@pytest.mark.parametrize(
+    "version, caller",
+    [
+        ("26", "function"),
+        *(pytest.param(name, "function", marks=full) for name in builds.OFFICIAL[:-1]),
+        *(pytest.param(name, "builtin", marks=full) for name in builds.OFFICIAL),
+    ],
+)
+def test_frames_that_replace_inlined_calls_are_walked(profile_node, version, caller):
+    program = shop.HERE / "programs/rebuilt.js"
+    command = builds.find(version), "--allow-natives-syntax", program, caller
+    profile = profile_node(*command, seconds=0.1).within("inner (rebuilt.js)_[j]")
+
+    def chain(stack):
+        return [frame.split()[0] for frame in stack.user if "(rebuilt.js)" in frame][-3:]
+
+    assert profile.share(lambda s: chain(s) == ["outer", "middle", "inner"]) > 0.98, str(profile)
+
+
 @full
 def test_maglev_code_that_does_not_tell_what_it_has_inlined_ends_the_stack(profile_node):
     program = shop.HERE / "programs/given_up.js"

@@ -289,6 +289,30 @@ TEST(guessed_caller_may_have_called_a_stub_with_no_frame)
 	assert_false(is_sound_after(BYTES("\xf3\x0f\x1e\xfa\x55\0\0\0\xe8\xf3\xff\xff\xff")));
 }
 
+TEST(guessed_caller_may_be_a_frame_that_v8_has_written)
+{
+	static const struct {
+		char code[5];
+		bool is_sound;
+	} starts[] = {
+		{ "\xcc\x48\x8b\x5d", true },  /* mov n(%rbp),%rbx */
+		{ "\xcc\x4c\x8b\x65", true },  /* mov n(%rbp),%r12 */
+		{ "\xcc\x48\x89\x84", true },  /* mov %rax,n(%rsp) */
+		{ "\xcc\x4c\x8b\xd0", true },  /* mov %rax,%r10 */
+		{ "\x90\x48\x8b\x5d", false }, /* with no padding of V8's */
+		{ "\xcc\x48\x8b\x47", false }, /* mov n(%rdi),%rax: a function */
+		{ "\xcc\x55\x48\x89", false }, /* push %rbp */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		struct target t = new_target();
+
+		memcpy(t.bytes + 63, starts[i].code, 4);
+		t.state.pc = BASE + 64;
+		assert_int_equal(unwind_guess_is_sound(&t.state, &t), starts[i].is_sound);
+	}
+}
+
 /* A thread at word 100 runs on its system stack, the page's first half, for a goroutine. */
 static struct target new_go_target(int current_word)
 {
