@@ -220,6 +220,20 @@ def test_no_wrong_name_while_code_comes_and_goes_and_moves(profile_node, version
     assert made.share(lambda stack: stack.incomplete) <= 0.02, str(made)
 
 
+@full
+def test_samples_before_the_file_is_read_pass_generated_code_among_interpreted(capture, cgroup):
+    running = capture("--cgroup", cgroup.path, "--no-inlines")
+    running.wait_for_sampling()
+    with running.paused():
+        begin(cgroup, builds.find("22"), *CHURN)
+        cgroup.wait_for_cpu(0.3)
+    profile = running.stop_after(cgroup, 1)
+    early = profile.where(lambda s: "[anonymous]" in s.user and "_[j]" not in "".join(s.user))
+
+    assert early.total >= 30
+    assert profile.stats["incomplete"].get("bad_frame", 0) <= 0.05 * early.total, str(early)
+
+
 @pytest.mark.parametrize("depth", [pytest.param(400, marks=full), 3000])
 def test_deep_recursion_is_named_also_where_its_root_is_out_of_reach(capture, cgroup, depth):
     begin(cgroup, "node", shop.HERE / "programs/deep.js", depth)

@@ -52,7 +52,10 @@ static const struct deferred_mapping *find_mapping(const struct deferred_record 
 	return NULL;
 }
 
-/* The code cannot be read here, so BPF has judged each word that points into it. */
+/*
+ * The code cannot be read here, so BPF has judged the words that point into it, but only those
+ * above the first generated frame. The same address may also lie below that.
+ */
 static bool calls_generated_code(void *source, struct frame frame)
 {
 	const struct rest *rest = source;
@@ -61,8 +64,9 @@ static bool calls_generated_code(void *source, struct frame frame)
 	if (rest->walk->depth == rest->first_depth) /* it was checked when it was first found */
 		return true;
 	for (size_t i = 0; i < record->nr_words; i++)
-		if (value_of(record, &record->words[i]) == rest->walk->unwind.pc)
-			return record->words[i].is_sound_guess;
+		if (record->words[i].is_sound_guess &&
+		    value_of(record, &record->words[i]) == rest->walk->unwind.pc)
+			return true;
 	return false;
 }
 
