@@ -155,8 +155,9 @@ static bool puts_back(const step_vec *steps, const struct step *push)
 }
 
 /*
- * V8 alone moves sp just before a prologue, to put back a return address. It has held that in r11,
- * or in rax while it pushed the arguments of a call into the browser. Others save rax there.
+ * Whether this instruction, just before a prologue, leaves something else on top of the stack. V8
+ * pushes there to put a return address back: one that it has just popped, or has held in r11, which
+ * no function is given anything in.
  */
 static bool hides_return_address(const step_vec *steps, const struct step *step)
 {
