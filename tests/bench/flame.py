@@ -10,7 +10,6 @@ import os
 import random
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +20,7 @@ if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
+from bench.timed import Timed
 from lib.browser import Page
 from lib.build import AGENT, OUTPUT
 from lib.chromium import Chromium
@@ -89,12 +89,10 @@ def write_distinct_frames(path: Path) -> None:
 
 
 def cost_of(command: list[str | Path], output: Path) -> tuple[float, float]:
-    """Seconds and peak megabytes. A direct child's peak would begin at this process's size."""
-    peak = output.with_suffix(".peak")
+    """Seconds and peak megabytes."""
     with output.open("wb") as stdout:
-        start = time.monotonic()
-        subprocess.run(["time", "-f", "%M", "-o", peak, *command], stdout=stdout, check=True)
-        return time.monotonic() - start, int(peak.read_text()) * 1024 / 1e6
+        usage = Timed(*command, stdout=stdout).wait()
+    return usage.seconds, usage.peak_kib * 1024 / 1e6
 
 
 def compare_svg(scratch: Path, repeats: int) -> list[str]:

@@ -5,7 +5,6 @@ measures build/agent, or the file that $AGENT names.
 """
 
 import argparse
-import os
 import math
 import random
 import re
@@ -25,6 +24,7 @@ if not __package__:
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from bench.table import Report
+from bench.timed import Timed
 from fleet import written
 from fleet.pushing import Pusher
 from lib.build import AGENT, OUTPUT, ROOT, build
@@ -58,23 +58,21 @@ def check_tenfold(report: Report, what: str, small_s: float, large_s: float) -> 
 def run(command: Command, error: str | None) -> tuple[float, float]:
     """Its CPU seconds and peak MB. It may fail with `error`. One that runs too long is killed."""
     with tempfile.TemporaryFile("w+") as log:
-        words = [str(word) for word in (AGENT, *command)]
-        # A child's peak counts what it had before its exec, so a small process must fork it.
-        process = subprocess.Popen(
-            ["time", "-f", "%M", *words],
+        timed = Timed(
+            AGENT,
+            *command,
             stdout=subprocess.DEVNULL,
             stderr=log,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (GIVE_UP_CPU_S,) * 2),
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+        usage, status = timed.wait(check=False), timed.process.returncode
         log.seek(0)
         text = log.read()
-    if process.returncode == 128 + signal.SIGKILL:
-        return float("inf"), int(text.split()[-1]) / 1024
-    if process.returncode and not (error and error in text):
-        raise RuntimeError(f"{words[:6]} failed: {text}")
-    return usage.ru_utime + usage.ru_stime, int(text.split()[-1]) / 1024
+    if status == 128 + signal.SIGKILL:
+        return float("inf"), usage.peak_kib / 1024
+    if status and not (error and error in text):
+        raise RuntimeError(f"{command[:5]} failed: {text}")
+    return usage.cpu_seconds, usage.peak_kib / 1024
 
 
 def compare(

@@ -31,6 +31,7 @@ from bench.meter import Meter
 from bench.profilers import Daemon
 from bench.stage import stage
 from bench.workloads import WORKLOADS
+from bench.timed import Timed
 from history import packed, stored
 from lib import bpf
 from lib.build import AGENT, OUTPUT
@@ -120,10 +121,8 @@ def make_week(packs: Path, week: Path) -> None:
 def ask_page(history: Path, route: str) -> tuple[bytes, float, float]:
     """The answer of a new `agent serve`, with its CPU seconds and its query's peak MB."""
     command = AGENT, "serve", "--dir", history, "--listen", "0", "--query-timeout", "1h"
-    # A child of this process would inherit its peak.
-    timer = subprocess.Popen(
-        ["time", "-f", "%U %S %M", *command], stderr=subprocess.PIPE, text=True
-    )
+    timed = Timed(*command, stderr=subprocess.PIPE, text=True)
+    timer = timed.process
     assert timer.stderr
     try:
         links = (re.search(r"(http://\S+/)\?(token=\w+)", line) for line in timer.stderr)
@@ -135,8 +134,8 @@ def ask_page(history: Path, route: str) -> tuple[bytes, float, float]:
     finally:
         for server in Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split():
             os.kill(int(server), signal.SIGTERM)
-    user_s, system_s, peak_kb = map(float, timer.communicate()[1].split()[-3:])
-    return body, user_s + system_s, peak_kb / 1024
+    usage = timed.wait()
+    return body, usage.cpu_seconds, usage.peak_kib / 1024
 
 
 def check_page(week: Path, missed: list[str]) -> None:

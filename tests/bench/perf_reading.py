@@ -8,20 +8,19 @@ spared them, since it asks addr2line for each address, and then takes many times
 
 import argparse
 import os
-import resource
 import shlex
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 if not __package__:
     sys.dont_write_bytecode = True
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
+from bench.timed import Timed
 from lib.build import AGENT, OUTPUT
 
 MOST_RATIO = 0.2
@@ -44,16 +43,9 @@ def find_collapser() -> str | None:
 
 def cost_of(line: str, scratch: Path) -> tuple[float, float, float]:
     """Seconds, CPU seconds, and the peak megabytes of the largest process."""
-
-    def cpu_seconds() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    command = "time", "-f", "%M", "-o", "peak", "bash", "-o", "pipefail", "-c", f"{line} >folded"
-    start, start_cpu = time.monotonic(), cpu_seconds()
-    subprocess.run(command, cwd=scratch, stderr=subprocess.DEVNULL, check=True)
-    seconds = time.monotonic() - start
-    return seconds, cpu_seconds() - start_cpu, int((scratch / "peak").read_text()) * 1024 / 1e6
+    command = "bash", "-o", "pipefail", "-c", f"{line} >folded"
+    usage = Timed(*command, cwd=scratch, stderr=subprocess.DEVNULL).wait()
+    return usage.seconds, usage.cpu_seconds, usage.peak_kib * 1024 / 1e6
 
 
 def compare(workload: str, scratch: Path, repeats: int) -> list[str]:

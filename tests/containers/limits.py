@@ -60,9 +60,12 @@ class Limit:
         else:
             (self.path / "cpu.max").write_text(f"{quota_us} {PERIOD_US}")
 
+    def adopt(self, pid: int) -> None:
+        self._cgroup.adopt(pid)
+        (self.path / "cgroup.procs").write_text(str(pid))
+
     def start(self, *command: object) -> None:
-        process = self._cgroup.warm(*command)
-        (self.path / "cgroup.procs").write_text(str(process.pid))
+        self.adopt(self._cgroup.warm(*command).pid)
 
     def read(self) -> Throttling:
         words = (self.path / "cpu.stat").read_text().split()

@@ -127,7 +127,7 @@ def test_process_under_a_limit_is_throttled(capture, sandbox, cgroup, waits):
     with twins_removed(sandbox):
         limit = Limit(cgroup, 0.1)
         process = turns.begin(cgroup, waits, "spin")
-        (limit.path / "cgroup.procs").write_text(str(process.pid))
+        limit.adopt(process.pid)
         profile, ran = measure_spinner(capture, process)
 
     (row,) = profile.stats["throttled"]
@@ -150,8 +150,7 @@ def test_runtime_that_is_kept_from_a_cpu(capture, sandbox, cgroup, waits, tmp_pa
         )
         process.stdin.write(b"\n")  # its first turn is a minute of computing
         if limit:
-            for procs in (cgroup.path, limit.path):
-                (procs / "cgroup.procs").write_text(str(process.pid))
+            limit.adopt(process.pid)
         for _ in range(0 if limit else 2):
             turns.begin(cgroup, *one_cpu, waits, "spin")
         running = capture("--wall", "--pid", process.pid, "-d", 4)
