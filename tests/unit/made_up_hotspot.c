@@ -443,13 +443,28 @@ static char *spell(const struct made_up_jvm *jvm, struct frame frame)
 	return mem_strdup(info.name + (strncmp(info.name, "p.C.", 4) == 0 ? 4 : 0));
 }
 
+const struct stack_source_ops jvm_ops = { unwind_read,	    find_code,	  calls_generated_code,
+					  find_interpreter, has_function, add_function };
+
+char *jvm_spell(const struct made_up_jvm *jvm, struct frame leaf, const struct frame *callers,
+		uint32_t depth)
+{
+	char_vec text = { 0 };
+
+	for (uint32_t i = depth; i--;) {
+		scoped(free_p) char *name = spell(jvm, i ? callers[i - 1] : leaf);
+
+		vec_append(&text, name, strlen(name));
+		if (i)
+			vec_push(&text, ' ');
+	}
+	vec_push(&text, '\0');
+	return text.items;
+}
+
 char *jvm_walk(struct made_up_jvm *jvm)
 {
-	static const struct stack_source_ops ops = { unwind_read,	   find_code,
-						     calls_generated_code, find_interpreter,
-						     has_function,	   add_function };
 	struct walk *walk = &jvm->walk;
-	char_vec text = { 0 };
 
 	jvm->nr_reads = 0;
 	walk->unwind = (struct unwind_state){
@@ -458,16 +473,8 @@ char *jvm_walk(struct made_up_jvm *jvm)
 	};
 	unwind_begin(&walk->unwind);
 	walk_reset(walk, 1);
-	stack_walk_with_runtimes(walk, &ops, jvm,
+	stack_walk_with_runtimes(walk, &jvm_ops, jvm,
 				 &(struct interpreted_settings){ .with_lines = jvm->with_lines,
 								 .cache = jvm->cache });
-	for (uint32_t i = walk->depth; i--;) {
-		scoped(free_p) char *name = spell(jvm, walk_native_frame(walk, i));
-
-		vec_append(&text, name, strlen(name));
-		if (i)
-			vec_push(&text, ' ');
-	}
-	vec_push(&text, '\0');
-	return text.items;
+	return jvm_spell(jvm, walk->leaf, walk->callers, walk->depth);
 }

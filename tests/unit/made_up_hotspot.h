@@ -34,9 +34,9 @@ struct made_up_jvm {
 	bool with_lines;
 	struct walk_cache *cache; /* NULL, or freed with the JVM */
 
-	struct walk walk;
 	VEC(byte_vec) records;
 	size_t nr_reads;
+	struct walk walk; /* last, as its size differs in a file for the other machine */
 };
 
 static int unwind_read(const void *source, __u64 address, void *to, __u32 size)
@@ -77,8 +77,14 @@ void jvm_call_stub(struct made_up_jvm *jvm, const char *name);
 /* Where an offset in the code of jvm->blob is. */
 uint64_t jvm_code_address(const struct made_up_jvm *jvm, uint64_t offset);
 
+extern const struct stack_source_ops jvm_ops;
+
 /*
- * Walks the stack, and spells it outermost first, with spaces between: '.' for a native frame, '?'
- * for generated code with no name, and the others' names. The caller frees it.
+ * Spells a stack outermost first, with spaces between: '.' for a native frame, '?' for generated
+ * code with no name, and the others' names. The caller frees it.
  */
+char *jvm_spell(const struct made_up_jvm *jvm, struct frame leaf, const struct frame *callers,
+		uint32_t depth);
+
+/* Walks the stack, and spells it. */
 char *jvm_walk(struct made_up_jvm *jvm);
