@@ -26,6 +26,7 @@ run_until() {
 	kill -STOP $workloads
 }
 
+# The await_idle of prelude.sh waits for the whole guest, but here systemd or Docker may be busy.
 # One look can fall between two of the agent's processes, as work passes from one to the other.
 # On a busy host, a daemon with short intervals may never rest for three looks.
 MAX_LOOKS=200

@@ -1,14 +1,11 @@
 """Real builds of Node, and real programs for it. All but the installed build go into the cache."""
 
-import contextlib
 import shutil
 import sys
 import tarfile
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
-from guest.kernels import CACHE, output, private_apt
+from guest.kernels import cached, output, private_apt
 from lib import sysroot
 from lib.stock import installed
 
@@ -23,16 +20,6 @@ exec unshare --mount sh -ec 'mount --bind "$0/usr/share" /usr/share; exec "$@"' 
     "$(find "$root" -type f -name 'ld-linux*')" \\
     --library-path "$root/lib/{triple}:$root/usr/lib/{triple}" "$root/usr/bin/node" "$@"
 """
-
-
-@contextlib.contextmanager
-def _filling(directory: Path) -> Iterator[tuple[Path, Path]]:
-    """Yields what becomes `directory` if all goes well, and a place for downloads."""
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        Path(scratch, "new").mkdir()
-        yield Path(scratch, "new"), Path(scratch)
-        Path(scratch, "new").rename(directory)
 
 
 def _fetch_official(major: str, arch: str, program: Path, scratch: Path) -> None:
@@ -56,30 +43,34 @@ def find(version: str, arch: str = sysroot.NATIVE) -> Path:
     """`version` is "system", or one of OFFICIAL or DEBIAN."""
     if version == "system":
         return installed("node")[0]
-    directory = CACHE / f"node-{version}-{arch}"
-    if not directory.exists():
-        with _filling(directory) as (new, scratch):
-            fetch = _fetch_debian if version in DEBIAN else _fetch_official
-            fetch(version, arch, new / "node", scratch)
-            (new / "node").chmod(0o755)
-    return directory / "node"
+
+    def make(scratch: Path) -> Path:
+        program = scratch / "new/node"
+        program.parent.mkdir()
+        (_fetch_debian if version in DEBIAN else _fetch_official)(version, arch, program, scratch)
+        program.chmod(0o755)
+        return program.parent
+
+    return cached(f"node-{version}-{arch}", make) / "node"
 
 
 def package(name: str, version: str) -> Path:
     """The directory of one of npm's packages."""
-    directory = CACHE / f"npm-{name}-{version}"
-    if not directory.exists():
-        with _filling(directory) as (new, _):
-            options = "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", new
-            output("npm", "install", *options, f"{name}@{version}")
-    return directory / "node_modules" / name
+
+    def make(scratch: Path) -> Path:
+        options = "--ignore-scripts", "--no-audit", "--no-fund", "--prefix", scratch / "new"
+        output("npm", "install", *options, f"{name}@{version}")
+        return scratch / "new"
+
+    return cached(f"npm-{name}-{version}", make) / "node_modules" / name
 
 
 def python_package(name: str, version: str) -> Path:
     """A directory for PYTHONPATH."""
-    directory = CACHE / f"pip-{name}-{version}"
-    if not directory.exists():
-        with _filling(directory) as (new, _):
-            options = "--no-deps", "--no-compile", "--only-binary=:all:", "--target", new
-            output(sys.executable, "-m", "pip", "install", *options, f"{name}=={version}")
-    return directory
+
+    def make(scratch: Path) -> Path:
+        options = "--no-deps", "--no-compile", "--only-binary=:all:", "--target", scratch / "new"
+        output(sys.executable, "-m", "pip", "install", *options, f"{name}=={version}")
+        return scratch / "new"
+
+    return cached(f"pip-{name}-{version}", make)
