@@ -73,13 +73,16 @@ static void keep_to_budget(struct sampler *sampler)
 static void look_at_run_queue(struct sampler *sampler)
 {
 	const struct sampler_settings *settings = sampler->settings;
-	scoped(vec_free) pid_vec pids = { 0 };
 
 	if (settings->interval_ns || settings->wall.mode || settings->targets.whole_host ||
 	    !event_is_clock(&settings->event))
 		return;
-	pids = backend_list_processes(sampler->backend);
-	run_queue_look(&sampler->run_queue, &pids, settings->targets.only_thread);
+	if (!sampler->run_queue.keeps_processes) {
+		scoped(vec_free) pid_vec pids = backend_list_processes(sampler->backend);
+
+		run_queue_choose(&sampler->run_queue, &pids);
+	}
+	run_queue_look(&sampler->run_queue, settings->targets.only_thread);
 	backoff_fail(&sampler->next_queue_look, clock_now_ns(), FIRST_QUEUE_LOOK_NS,
 		     LONGEST_QUEUE_LOOK_NS);
 }

@@ -9,11 +9,13 @@ struct counted_thread {
 
 struct run_queue run_queue_new(bool threads_are_new)
 {
-	return (struct run_queue){ MAP_OF(struct counted_thread, tid), threads_are_new };
+	return (struct run_queue){ .threads = MAP_OF(struct counted_thread, tid),
+				   .are_new = threads_are_new };
 }
 
 void run_queue_free(struct run_queue *queue)
 {
+	vec_free(&queue->processes);
 	map_free(&queue->threads);
 }
 
@@ -39,14 +41,35 @@ static size_t step_through(const pid_vec *pids)
 	return (pids->count + MAX_LOOKED_AT - 1) / MAX_LOOKED_AT;
 }
 
-void run_queue_look(struct run_queue *queue, const pid_vec *processes, pid_t only_thread)
+void run_queue_choose(struct run_queue *queue, const pid_vec *processes)
 {
-	scoped(vec_free) pid_vec threads = { 0 };
+	queue->processes.count = 0;
+	for (size_t i = 0; i < processes->count; i += step_through(processes))
+		vec_push(&queue->processes, processes->items[i]);
+	queue->keeps_processes = queue->processes.count < processes->count;
+}
+
+static pid_vec list_threads(struct run_queue *queue)
+{
+	pid_vec threads = { 0 };
+	size_t nr_alive = 0;
+
+	vec_for_each(pid, &queue->processes) {
+		size_t before = threads.count;
+
+		process_add_threads(*pid, &threads);
+		nr_alive += threads.count > before;
+	}
+	queue->keeps_processes &= nr_alive > queue->processes.count / 2;
+	return threads;
+}
+
+void run_queue_look(struct run_queue *queue, pid_t only_thread)
+{
+	scoped(vec_free) pid_vec threads = only_thread ? (pid_vec){ 0 } : list_threads(queue);
 
 	if (only_thread)
 		vec_push(&threads, only_thread);
-	for (size_t i = 0; !only_thread && i < processes->count; i += step_through(processes))
-		process_add_threads(processes->items[i], &threads);
 	for (size_t i = 0; i < threads.count; i += step_through(&threads))
 		look_at(queue, threads.items[i]);
 }

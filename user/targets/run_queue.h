@@ -7,6 +7,8 @@
 #include "workload/process.h"
 
 struct run_queue {
+	pid_vec processes;    /* that are looked at */
+	bool keeps_processes; /* they were chosen from more, and most were alive at the last look */
 	struct map threads;
 	bool are_new;	 /* all that they have counted is within the capture */
 	uint64_t run_ns; /* these two of the threads that were looked at */
@@ -16,5 +18,11 @@ struct run_queue {
 struct run_queue run_queue_new(bool threads_are_new);
 void run_queue_free(struct run_queue *queue);
 
-/* Adds what the threads of these processes have counted since the last look at each. */
-void run_queue_look(struct run_queue *queue, const pid_vec *processes, pid_t only_thread);
+/*
+ * Chooses among the target's processes. To list thousands costs more than to look at a few, so
+ * there is no need of this while `keeps_processes` is set.
+ */
+void run_queue_choose(struct run_queue *queue, const pid_vec *processes);
+
+/* Adds what the threads of those processes have counted since the last look at each. */
+void run_queue_look(struct run_queue *queue, pid_t only_thread);
