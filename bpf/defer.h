@@ -141,7 +141,7 @@ __noinline int defer_may_return_to(__u64 value)
 	page_hash = useless_hash(s, (value - 1) / PIECE_BYTES ^ s->search.deadline_ns << 32);
 	if (!useless_has(useless, page_hash) && (verdict = unwind_may_return_to(NULL, value)) < 0)
 		useless_add(page_hash);
-	if (verdict > 0 || (verdict < 0 && s->search.is_fork))
+	if (verdict > 0 || (verdict < 0 ? s->search.is_fork : unwind_resumes_v8_frame(NULL, value)))
 		return true;
 	useless_add(useless_hash(s, value));
 	return false;

@@ -171,22 +171,29 @@ UNWIND_INLINE int unwind_calls_frameless(const void *memory, __u64 pc, __u32 cal
 
 /*
  * When V8 gives up optimised code, it writes a frame for each call that was inlined. Those return
- * to the start of a builtin, and only V8 pads its code with this.
+ * to the start of a builtin. That follows x86's padding, which no compiler uses here.
  */
-#define UNWIND_V8_PADDING 0xcccccccc
+UNWIND_INLINE int unwind_resumes_v8_frame(const void *memory, __u64 pc)
+{
+	__u32 code;
+
+	return pc % 32 == 0 && !unwind_read(memory, pc - sizeof(code), &code, sizeof(code)) &&
+	       code == 0xcccccccc;
+}
 
 /*
  * Whether a guessed return address into a file's code can be right. A file reaches generated code
- * by blr, or as V8 does by a call to a stub that jumps there. After anything else, fp belonged to
- * some outer function.
+ * by blr, or as V8 does by a call to a stub that jumps there, or by a frame that it has written.
+ * Otherwise fp belonged to some outer function.
  */
 UNWIND_INLINE int unwind_guess_is_sound(const struct unwind_state *state, const void *memory)
 {
 	__u32 code;
 
 	return !unwind_read(memory, state->pc - sizeof(code), &code, sizeof(code)) &&
-	       ((code & 0xfefff000) == 0xd63f0000 || code == UNWIND_V8_PADDING ||
-		unwind_calls_frameless(memory, state->pc, code));
+	       ((code & 0xfefff000) == 0xd63f0000 ||
+		unwind_calls_frameless(memory, state->pc, code) ||
+		unwind_resumes_v8_frame(memory, state->pc));
 }
 
 /*

@@ -7,8 +7,10 @@
 
 #include "unwind_state.h"
 
-/* Each has unwind_signal(), unwind_guess_rule(), unwind_guess_is_sound() and
- * unwind_may_return_to(). */
+/*
+ * Each has unwind_signal(), unwind_guess_rule(), unwind_guess_is_sound(), unwind_may_return_to()
+ * and unwind_resumes_v8_frame().
+ */
 #if UNWIND_ARM64
 #include "unwind_arm64.h"
 #else

@@ -125,7 +125,7 @@ UNWIND_INLINE int unwind_ends_with_indirect_call(const __u8 code[7])
 
 /*
  * When V8 gives up optimised code, it writes a frame for each call that was inlined. Those return
- * to the start of a builtin. That follows padding, and begins as no function does, with one of:
+ * to the start of a builtin, which follows padding. No function begins as these builtins do:
  *
  *   mov n(%rbp),reg      mov %rax,n(%rsp)      mov %rax,%r10
  */
@@ -139,8 +139,9 @@ UNWIND_INLINE int unwind_resumes_v8_frame(const void *memory, __u64 pc)
 
 /*
  * Whether a guessed return address into a file's code can be right. A file reaches generated code
- * by an indirect call, or as V8 does by a call to a stub that jumps there. After anything else, fp
- * belonged to some outer function, and the frames between would be skipped.
+ * by an indirect call, or as V8 does by a call to a stub that jumps there, or by a frame that it
+ * has written. Otherwise fp belonged to some outer function, and the frames between would be
+ * skipped.
  */
 UNWIND_INLINE int unwind_guess_is_sound(const struct unwind_state *state, const void *memory)
 {

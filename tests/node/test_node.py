@@ -23,6 +23,7 @@ TIERS = {
 # These are what a sample is least likely to find.
 RARE = {("stock", "Lamp")}
 CHURN = ("--expose-gc", "--stress-compaction", shop.HERE / "programs/churn.js")
+REBUILT = ("--allow-natives-syntax", shop.HERE / "programs/rebuilt.js")
 
 
 @pytest.fixture
@@ -119,8 +120,7 @@ def test_code_that_was_given_up_during_a_call_keeps_what_it_had_inlined(
     ],
 )
 def test_frames_that_replace_inlined_calls_are_walked(profile_node, version, caller):
-    program = shop.HERE / "programs/rebuilt.js"
-    command = builds.find(version), "--allow-natives-syntax", program, caller
+    command = builds.find(version), *REBUILT, caller
     profile = profile_node(*command, seconds=0.1).within("inner (rebuilt.js)_[j]")
 
     def chain(stack):
@@ -221,17 +221,17 @@ def test_no_wrong_name_while_code_comes_and_goes_and_moves(profile_node, version
 
 
 @full
-def test_samples_before_the_file_is_read_pass_generated_code_among_interpreted(capture, cgroup):
-    running = capture("--cgroup", cgroup.path, "--no-inlines")
+@pytest.mark.parametrize("program", [CHURN, (*REBUILT, "function", 350)], ids=["churn", "rebuilt"])
+def test_samples_before_the_file_is_read_have_whole_native_stacks(capture, cgroup, program):
+    running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=499)
     running.wait_for_sampling()
-    with running.paused():
-        begin(cgroup, builds.find("22"), *CHURN)
-        cgroup.wait_for_cpu(0.3)
+    with running.paused():  # not for long, or the deep stacks would fill the ring
+        begin(cgroup, builds.find("22"), *program)
     profile = running.stop_after(cgroup, 1)
     early = profile.where(lambda s: "[anonymous]" in s.user and "_[j]" not in "".join(s.user))
 
     assert early.total >= 30
-    assert profile.stats["incomplete"].get("bad_frame", 0) <= 0.05 * early.total, str(early)
+    assert early.share(lambda stack: stack.incomplete) <= 0.03, str(early)
 
 
 @pytest.mark.parametrize("depth", [pytest.param(400, marks=full), 3000])

@@ -141,7 +141,7 @@ TEST(arm64_generated_code_is_called_by_blr_or_through_a_stub_with_no_frame)
 	assert_false(unwind_guess_is_sound(&t.state, &t));
 	t.words[7] = 0xd63f0040ULL << 32; /* blr x2 */
 	assert_true(unwind_guess_is_sound(&t.state, &t));
-	t.words[7] = (uint64_t)UNWIND_V8_PADDING << 32;
+	t.words[7] = 0xccccccccULL << 32; /* before a builtin of V8 */
 	assert_true(unwind_guess_is_sound(&t.state, &t));
 	t.words[7] = bl_back_by_60 << 32;
 	assert_true(unwind_guess_is_sound(&t.state, &t));

@@ -310,6 +310,9 @@ TEST(guessed_caller_may_be_a_frame_that_v8_has_written)
 		memcpy(t.bytes + 63, starts[i].code, 4);
 		t.state.pc = BASE + 64;
 		assert_int_equal(unwind_guess_is_sound(&t.state, &t), starts[i].is_sound);
+		memmove(t.bytes + 79, t.bytes + 63, 4);
+		t.state.pc += 16; /* builtins are aligned to 32 bytes or more */
+		assert_false(unwind_guess_is_sound(&t.state, &t));
 	}
 }
 

@@ -53,8 +53,8 @@ static const struct deferred_mapping *find_mapping(const struct deferred_record 
 }
 
 /*
- * The code cannot be read here, so BPF has judged the words that point into it, but only those
- * above the first generated frame. The same address may also lie below that.
+ * The code cannot be read here, so BPF has judged the words that point into it, but only in the
+ * callers of the innermost generated frame. Its callees may return to the same address.
  */
 static bool calls_generated_code(void *source, struct frame frame)
 {
