@@ -3,24 +3,33 @@
 
 #define NO_SUCH_PID INT32_MAX
 
-static bool keeps_processes(size_t nr_alive, size_t nr_ended)
+/* Looks until a new choice is due. Returns how often. */
+static int look_at(struct run_queue *queue, pid_t pid, size_t copies)
 {
-	scoped(run_queue_free) struct run_queue queue = run_queue_new(true);
 	scoped(vec_free) pid_vec pids = { 0 };
+	int nr_looks = 0;
 
-	while (pids.count < nr_alive + nr_ended)
-		vec_push(&pids, pids.count < nr_alive ? getpid() : NO_SUCH_PID);
-	run_queue_choose(&queue, &pids);
-	run_queue_look(&queue, 0);
-	assert_int_equal(queue.threads.count > 0, nr_alive > 0);
-	return queue.keeps_processes;
+	while (pids.count < copies)
+		vec_push(&pids, pid);
+	for (run_queue_choose(queue, &pids); queue->looks_left; nr_looks++)
+		run_queue_look(queue, 0);
+	return nr_looks;
 }
 
-TEST(run_queue_lists_many_processes_again_only_when_most_have_ended)
+TEST(run_queue_keeps_a_choice_from_many_for_a_few_looks_and_then_finds_newcomers)
 {
-	assert_false(keeps_processes(0, 0));
-	assert_false(keeps_processes(64, 0));
-	assert_true(keeps_processes(65, 0));
-	assert_true(keeps_processes(600, 400));
-	assert_false(keeps_processes(400, 600));
+	scoped(run_queue_free) struct run_queue queue = run_queue_new(false);
+
+	assert_int_equal(look_at(&queue, NO_SUCH_PID, 1000), 4);
+	assert_int_equal(queue.threads.count, 0);
+	assert_int_equal(look_at(&queue, getpid(), 64), 1);
+	assert_int_equal(queue.processes.count, 64);
+	assert_non_null(map_find(&queue.threads, &(pid_t){ getpid() }));
+}
+
+TEST(run_queue_chooses_among_the_processes_of_a_command_at_each_look)
+{
+	scoped(run_queue_free) struct run_queue queue = run_queue_new(true);
+
+	assert_int_equal(look_at(&queue, getpid(), 1000), 1);
 }

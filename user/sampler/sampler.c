@@ -77,7 +77,7 @@ static void look_at_run_queue(struct sampler *sampler)
 	if (settings->interval_ns || settings->wall.mode || settings->targets.whole_host ||
 	    !event_is_clock(&settings->event))
 		return;
-	if (!sampler->run_queue.keeps_processes) {
+	if (!sampler->run_queue.looks_left) {
 		scoped(vec_free) pid_vec pids = backend_list_processes(sampler->backend);
 
 		run_queue_choose(&sampler->run_queue, &pids);

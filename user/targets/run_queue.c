@@ -1,6 +1,7 @@
 #include "targets/run_queue.h"
 
 #define MAX_LOOKED_AT 64 /* processes, and threads, in one look */
+#define LOOKS_AT_ONE_CHOICE 4
 
 struct counted_thread {
 	pid_t tid;
@@ -43,33 +44,23 @@ static size_t step_through(const pid_vec *pids)
 
 void run_queue_choose(struct run_queue *queue, const pid_vec *processes)
 {
+	bool has_many = processes->count > MAX_LOOKED_AT;
+
 	queue->processes.count = 0;
 	for (size_t i = 0; i < processes->count; i += step_through(processes))
 		vec_push(&queue->processes, processes->items[i]);
-	queue->keeps_processes = queue->processes.count < processes->count;
-}
-
-static pid_vec list_threads(struct run_queue *queue)
-{
-	pid_vec threads = { 0 };
-	size_t nr_alive = 0;
-
-	vec_for_each(pid, &queue->processes) {
-		size_t before = threads.count;
-
-		process_add_threads(*pid, &threads);
-		nr_alive += threads.count > before;
-	}
-	queue->keeps_processes &= nr_alive > queue->processes.count / 2;
-	return threads;
+	queue->looks_left = has_many && !queue->are_new ? LOOKS_AT_ONE_CHOICE : 1;
 }
 
 void run_queue_look(struct run_queue *queue, pid_t only_thread)
 {
-	scoped(vec_free) pid_vec threads = only_thread ? (pid_vec){ 0 } : list_threads(queue);
+	scoped(vec_free) pid_vec threads = { 0 };
 
+	queue->looks_left--;
 	if (only_thread)
 		vec_push(&threads, only_thread);
+	for (size_t i = 0; !only_thread && i < queue->processes.count; i++)
+		process_add_threads(queue->processes.items[i], &threads);
 	for (size_t i = 0; i < threads.count; i += step_through(&threads))
 		look_at(queue, threads.items[i]);
 }

@@ -7,8 +7,8 @@
 #include "workload/process.h"
 
 struct run_queue {
-	pid_vec processes;    /* that are looked at */
-	bool keeps_processes; /* they were chosen from more, and most were alive at the last look */
+	pid_vec processes;	 /* that are looked at */
+	unsigned int looks_left; /* at those; at 0, call run_queue_choose() before the next */
 	struct map threads;
 	bool are_new;	 /* all that they have counted is within the capture */
 	uint64_t run_ns; /* these two of the threads that were looked at */
@@ -19,8 +19,8 @@ struct run_queue run_queue_new(bool threads_are_new);
 void run_queue_free(struct run_queue *queue);
 
 /*
- * Chooses among the target's processes. To list thousands costs more than to look at a few, so
- * there is no need of this while `keeps_processes` is set.
+ * Chooses among the target's processes. To list thousands costs more than to look at a few, so a
+ * choice from many serves for several looks. A command's are new and may be brief, so it does not.
  */
 void run_queue_choose(struct run_queue *queue, const pid_vec *processes);
 
