@@ -134,6 +134,8 @@ def ask_page(history: Path, route: str) -> tuple[bytes, float, float]:
     finally:
         for server in Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split():
             os.kill(int(server), signal.SIGTERM)
+    with timer.stderr:
+        print(timer.stderr.read(), end="", file=sys.stderr)
     usage = timed.wait()
     return body, usage.cpu_seconds, usage.peak_kib / 1024
 
