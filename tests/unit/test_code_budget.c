@@ -239,3 +239,22 @@ TEST(names_of_a_program_that_has_ended_make_way)
 	code_files_trim(files, rig.state.drain += WARM_DRAINS);
 	assert_null(rig_file_of(1)->names.parts[NAMES_TABLE]);
 }
+
+static void leave_half_the_names_room(void *store)
+{
+	((struct name_store *)store)->room = NAME_BYTES / 2;
+}
+
+TEST(names_are_judged_by_the_room_as_they_arrive)
+{
+	scoped(code_files_free_p) struct code_files *files = rig_set_up_with(true);
+	int saved_fd = stream_divert(STDERR_FILENO, "log");
+
+	files->names.measure_room = leave_half_the_names_room;
+	files->names.context = &files->names;
+	rig_sample(1);
+	rig_send_part((struct load_reply){ LOADED_TABLE }, 1024, 1);
+	rig_send_part((struct load_reply){ LOADED_NAMES }, NAME_BYTES, 1);
+	stream_restore(STDERR_FILENO, saved_fd);
+	assert_int_equal(rig_file_of(1)->names.state, NAMES_REFUSED);
+}

@@ -59,6 +59,8 @@ void name_store_add(struct name_store *store, struct code_file *file, enum names
 		blob_cache_release(&store->blobs, &blob);
 		return;
 	}
+	if (store->measure_room)
+		store->measure_room(store->context);
 	file->is_large |= blob->size >= LARGE_BLOB_BYTES;
 	if (blob->users > 1 || store->blobs.page_bytes <= store->room) {
 		file->names.parts[part] = blob;

@@ -8,6 +8,9 @@ struct name_store {
 	struct blob_cache blobs;
 	size_t max_blobs; /* each takes a descriptor */
 	size_t room;	  /* bytes beyond this are refused, and loaded again once there is room */
+	/* If set, it brings `room` up to date as names arrive, which may be long after a drain. */
+	void (*measure_room)(void *context);
+	void *context;
 	size_t bytes_after_trim;
 	bool has_refused;	 /* since the last trim */
 	uint32_t drain_of_retry; /* in which to look at those that were refused; 0 if none is */

@@ -40,19 +40,24 @@ static bool is_over_budget(const struct sampler *sampler)
 	return budget_is_exceeded(&sampler->settings->limits, sampler_use(sampler));
 }
 
-/* Gives names the room that the budget leaves, and returns whether the budget is exceeded. */
+/* Gives names the room that the budget leaves. */
+static void measure_name_room(void *context)
+{
+	const struct sampler *sampler = context;
+	struct code_files *files = sampler->loop.files;
+
+	files->names.room = budget_name_room(&sampler->settings->limits, sampler_use(sampler),
+					     code_files_use(files).chunk_bytes);
+}
+
+/* Returns whether the budget is exceeded. */
 static bool review_budget(struct sampler *sampler)
 {
-	const struct limits *limits = &sampler->settings->limits;
-	struct code_files *files = sampler->loop.files;
-	struct sampler_use use;
-
 	sampler->reviewed_drain = sampler->backend->state->drain;
-	if (!limits->memory_bytes)
+	if (!sampler->settings->limits.memory_bytes)
 		return false;
-	use = sampler_use(sampler);
-	files->names.room = budget_name_room(limits, use, code_files_use(files).chunk_bytes);
-	return budget_is_exceeded(limits, use);
+	measure_name_room(sampler);
+	return is_over_budget(sampler);
 }
 
 /* What was sampled longest ago goes first. Files that samples still wait for must stay. */
@@ -185,6 +190,10 @@ int sampler_new(const struct sampler_settings *settings, struct sampler **ret)
 	if (settings->interval_ns)
 		sampler->user_names.lookup.stay =
 			settings->is_live ? NAMER_STAYS : NAMER_STAYS_WHILE_ASKED;
+	if (settings->limits.memory_bytes) {
+		loop->files->names.measure_room = measure_name_room;
+		loop->files->names.context = sampler;
+	}
 	preload_targets(sampler);
 	review_budget(sampler);
 	*ret = take(sampler);
