@@ -8,7 +8,7 @@ struct name_store {
 	struct blob_cache blobs;
 	size_t max_blobs; /* each takes a descriptor */
 	size_t room;	  /* bytes beyond this are refused, and loaded again once there is room */
-	/* If set, it brings `room` up to date as names arrive, which may be long after a drain. */
+	/* If set, it brings `room` up to date as names arrive: the last review may be old. */
 	void (*measure_room)(void *context);
 	void *context;
 	size_t bytes_after_trim;

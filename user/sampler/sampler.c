@@ -40,24 +40,26 @@ static bool is_over_budget(const struct sampler *sampler)
 	return budget_is_exceeded(&sampler->settings->limits, sampler_use(sampler));
 }
 
-/* Gives names the room that the budget leaves. */
-static void measure_name_room(void *context)
+/* Gives names the room that the budget leaves, and returns whether the budget is exceeded. */
+static bool share_budget(const struct sampler *sampler)
 {
-	const struct sampler *sampler = context;
+	const struct limits *limits = &sampler->settings->limits;
 	struct code_files *files = sampler->loop.files;
+	struct sampler_use use = sampler_use(sampler);
 
-	files->names.room = budget_name_room(&sampler->settings->limits, sampler_use(sampler),
-					     code_files_use(files).chunk_bytes);
+	files->names.room = budget_name_room(limits, use, code_files_use(files).chunk_bytes);
+	return budget_is_exceeded(limits, use);
 }
 
-/* Returns whether the budget is exceeded. */
+static void measure_name_room(void *sampler)
+{
+	share_budget(sampler);
+}
+
 static bool review_budget(struct sampler *sampler)
 {
 	sampler->reviewed_drain = sampler->backend->state->drain;
-	if (!sampler->settings->limits.memory_bytes)
-		return false;
-	measure_name_room(sampler);
-	return is_over_budget(sampler);
+	return sampler->settings->limits.memory_bytes && share_budget(sampler);
 }
 
 /* What was sampled longest ago goes first. Files that samples still wait for must stay. */
