@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -121,6 +122,20 @@ def test_process_that_competes_for_one_cpu_waits_for_it(capture, agent, cgroup, 
     ordinary.finish()
     (advice,) = [line for line in ordinary.stderr.splitlines() if "run queue" in line]
     assert advice.endswith(f": agent --wall -p {process.pid} -d 0.6")
+
+
+@full
+def test_run_queue_of_workers_that_join_a_large_target_is_noticed(capture, cgroup, waits):
+    one_cpu = "taskset", "-c", min(os.sched_getaffinity(0))
+    for _ in range(70):
+        cgroup.spawn("sleep", "infinity")
+    running = capture("--cgroup", cgroup.path)
+    time.sleep(0.1)  # a birth is known only to the clock's tick
+    for _ in range(6):
+        turns.begin(cgroup, *one_cpu, waits, "spin")
+    running.stop_after(cgroup, 1)
+
+    assert "stood in the run queue" in running.stderr
 
 
 def test_process_under_a_limit_is_throttled(capture, sandbox, cgroup, waits):

@@ -1,5 +1,7 @@
 #include "targets/run_queue.h"
 
+#include "base/clock.h"
+
 #define MAX_LOOKED_AT 64 /* processes, and threads, in one look */
 #define LOOKS_AT_ONE_CHOICE 4
 
@@ -20,6 +22,16 @@ void run_queue_free(struct run_queue *queue)
 	map_free(&queue->threads);
 }
 
+/* Whether all that the thread has counted is within the capture. */
+static bool is_newcomer(const struct run_queue *queue, pid_t tid)
+{
+	struct process thread;
+
+	return queue->are_new ||
+	       (queue->first_look_wall_ns && process_read(tid, &thread) == 0 &&
+		process_start_wall_ns(thread.started_ticks) >= queue->first_look_wall_ns);
+}
+
 static void look_at(struct run_queue *queue, pid_t tid)
 {
 	struct counted_thread *thread;
@@ -29,7 +41,7 @@ static void look_at(struct run_queue *queue, pid_t tid)
 	if (process_read_times(tid, &now))
 		return;
 	thread = map_insert(&queue->threads, &tid, &is_new);
-	if ((!is_new || queue->are_new) && now.run_ns >= thread->times.run_ns &&
+	if ((!is_new || is_newcomer(queue, tid)) && now.run_ns >= thread->times.run_ns &&
 	    now.queued_ns >= thread->times.queued_ns) {
 		queue->run_ns += now.run_ns - thread->times.run_ns;
 		queue->queued_ns += now.queued_ns - thread->times.queued_ns;
@@ -63,4 +75,5 @@ void run_queue_look(struct run_queue *queue, pid_t only_thread)
 		process_add_threads(queue->processes.items[i], &threads);
 	for (size_t i = 0; i < threads.count; i += step_through(&threads))
 		look_at(queue, threads.items[i]);
+	queue->first_look_wall_ns = queue->first_look_wall_ns ?: clock_wall_ns();
 }

@@ -10,6 +10,7 @@ struct run_queue {
 	pid_vec processes;	 /* that are looked at */
 	unsigned int looks_left; /* at those; at 0, call run_queue_choose() before the next */
 	struct map threads;
+	uint64_t first_look_wall_ns;
 	bool are_new;	 /* all that they have counted is within the capture */
 	uint64_t run_ns; /* these two of the threads that were looked at */
 	uint64_t queued_ns;
@@ -24,5 +25,8 @@ void run_queue_free(struct run_queue *queue);
  */
 void run_queue_choose(struct run_queue *queue, const pid_vec *processes);
 
-/* Adds what the threads of those processes have counted since the last look at each. */
+/*
+ * Adds what the threads of those processes have counted since the last look at each, or since its
+ * birth if that was within the capture.
+ */
 void run_queue_look(struct run_queue *queue, pid_t only_thread);
