@@ -171,7 +171,7 @@ UNWIND_INLINE int unwind_calls_frameless(const void *memory, __u64 pc, __u32 cal
 
 /*
  * When V8 gives up optimised code, it writes a frame for each call that was inlined. Those return
- * to the start of a builtin. That follows x86's padding, which no compiler uses here.
+ * to the start of a builtin. V8 pads before those with 0xcc bytes, which no compiler does on arm64.
  */
 UNWIND_INLINE int unwind_resumes_v8_frame(const void *memory, __u64 pc)
 {

@@ -30,8 +30,8 @@ from bench import daemon
 from bench.meter import Meter
 from bench.profilers import Daemon
 from bench.stage import stage
-from bench.workloads import WORKLOADS
 from bench.timed import Timed
+from bench.workloads import WORKLOADS
 from history import packed, stored
 from lib import bpf
 from lib.build import AGENT, OUTPUT

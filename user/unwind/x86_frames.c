@@ -156,8 +156,8 @@ static bool puts_back(const step_vec *steps, const struct step *push)
 
 /*
  * Whether this instruction, just before a prologue, leaves something else on top of the stack. V8
- * pushes there to put a return address back: one that it has just popped, or has held in r11, which
- * no function is given anything in.
+ * pushes there to put a return address back: one that it has just popped into rax, or has held in
+ * r11, which no function is given anything in.
  */
 static bool hides_return_address(const step_vec *steps, const struct step *step)
 {
