@@ -61,7 +61,8 @@ WALK_FUNCTION int php_list_delegators(__u64 generator)
 		__u64 delegate = walk_read_word(generator + at->generator_delegate);
 
 		php->nr_delegators = i;
-		if (!delegate)
+		/* The one that runs is given its own delegate before it leaves the loop. */
+		if (!delegate || generator == php->result)
 			return STEP_ON;
 		php->delegators[i] = walk_read_word(generator + at->generator_frame);
 		generator = delegate;

@@ -67,15 +67,28 @@ TEST(php_frames_that_cannot_be_paired_are_dropped)
 TEST(php_generators_stand_on_those_that_delegate_to_them)
 {
 	PROCESS;
+	uint64_t first;
+
+	made_up_php_call(p, "a");
+	call_extension(p);
+	made_up_php_resume(p, "bcd");
+	assert_string_equal(spell(p), ".-a.bcd");
+	first = made_up_get(p, made_up_php_frame(p) + FIELD(caller)) - LAYOUT.generator_placeholder;
+	made_up_put(p, first + LAYOUT.generator_delegate, first);
+	assert_string_equal(spell(p), "d");
+	assert_int_equal(p->walk.stop, STOP_TOO_DEEP);
+}
+
+TEST(php_generator_that_begins_to_delegate_is_not_its_own_caller)
+{
+	PROCESS;
 	uint64_t generator;
 
 	made_up_php_call(p, "a");
 	call_extension(p);
-	generator = made_up_php_resume(p, "bcd");
-	assert_string_equal(spell(p), ".-a.bcd");
-	made_up_put(p, generator + LAYOUT.generator_delegate, generator);
-	assert_string_equal(spell(p), "d");
-	assert_int_equal(p->walk.stop, STOP_TOO_DEEP);
+	generator = made_up_php_resume(p, "bc");
+	made_up_put(p, generator + LAYOUT.generator_delegate, made_up_alloc(p, 1024));
+	assert_string_equal(spell(p), ".-a.bc");
 }
 
 TEST(php_generator_that_asks_an_iterator_has_no_loop)
