@@ -15,18 +15,18 @@ from ruby.test_ruby import NEWEST, YJIT, is_timer_thread
 pytestmark = pytest.mark.full
 RDOC = """
 require "rdoc/rdoc"; require "stringio"; puts :begun; $>.flush
-$>.reopen(File::NULL) # its warnings would fill the pipe, and stop it
+[$>, $stderr].each { _1.reopen(File::NULL) } # its warnings would fill the pipe, and stop it
 sources = Dir["#{RbConfig::CONFIG["rubylibdir"]}/{optparse,fileutils,tempfile}.rb"]
 loop { RDoc::RDoc.new.document(["--quiet", "--dry-run", "--op", "unwritten", *sources]) }
 """
 # rbspy stops Ruby for about 7 ms at each sample. At 100 Hz it falls behind, and samples in bursts.
 RBSPY_HZ, RBSPY_SECONDS = 40, 110
-# rbspy at times leaves out this method, though the block reaches render_template only through it.
-LOST_FRAME = "generate_class", "darkfish.rb"
-AROUND_LOST_FRAME = {
-    ("block in generate_class_files", "darkfish.rb"),
-    ("render_template", "darkfish.rb"),
-}
+# rbspy at times leaves out a method, though the frames beside it here are reached only through it.
+LOST_FRAMES = [
+    ("darkfish.rb", "generate_class", ("block in generate_class_files", "render_template")),
+    ("ruby.rb", "parse_statements", ("parse_class",)),
+    ("ruby.rb", "parse_statements", ("parse_module",)),
+]
 # Where the kernel groups tasks by session, a nice value counts only inside its group.
 AHEAD_OF_OTHERS = (
     "setsid",
@@ -101,19 +101,21 @@ def test_shares_agree_with_rbspy(capture, sandbox, cgroup, tmp_path, monkeypatch
     sandbox.child("rbspy").run(*AHEAD_OF_OTHERS, *record)
     profile = running.stop().where(ruby_frames)
 
-    ours, theirs, total, nr_mended = Counter(), Counter(), 0, 0
+    ours, theirs, mended, total = Counter(), Counter(), Counter(), 0
     for stack in profile.stacks:
         ours.update(dict.fromkeys(ruby_frames(stack), stack.count))
     for count, frames in read_rbspy(tmp_path / "rbspy.folded"):
-        if AROUND_LOST_FRAME <= frames and LOST_FRAME not in frames:
-            frames.add(LOST_FRAME)
-            nr_mended += count
+        for file, lost, around in LOST_FRAMES:
+            if (lost, file) not in frames and all((each, file) in frames for each in around):
+                frames.add((lost, file))
+                mended[lost] += count
         theirs.update(dict.fromkeys(frames, count))
         total += count
     gaps = {
         frame: abs(ours[frame] / profile.total - count / total)
         for frame, count in theirs.most_common(40)
     }
-    print(f"{max(gaps.values()):.2%} at most, with {profile.total} and {total} samples")
-    print(f"rbspy left out {LOST_FRAME[0]} in {nr_mended / total:.2%}")
-    assert len(gaps) == 40 and max(gaps.values()) <= 0.03, gaps
+    worst = max(gaps, key=gaps.get)
+    print(f"{worst}: {ours[worst]} of our {profile.total} samples, {theirs[worst]} of its {total}")
+    print(f"rbspy left out {mended}")
+    assert len(gaps) == 40 and gaps[worst] <= 0.03
