@@ -54,10 +54,10 @@ def is_idle(cgroup):
 def profile_program(request, capture, cgroup, neighbour, tmp_path):
     """From its start to its end. An idle process makes the build known to the agent beforehand."""
 
-    def profile_program(version, *flags, launcher=()):
+    def profile_program(version, *flags, launcher=(), frequency=999):
         node = builds.find(version)
         assert cgroup.spawn(node, *IDLE, stdout=subprocess.PIPE).stdout.readline()
-        running = capture("--cgroup", cgroup.path, "--no-inlines")
+        running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=frequency)
         wait_until(lambda: is_idle(running.home), "the agent to read Node's file")
         request.param((*launcher, node, *flags), cgroup, neighbour, tmp_path)
         return running.stop().where(lambda stack: not stack.kernel_only)
@@ -109,8 +109,10 @@ def hits_in_profile(profile):
 @each_version
 def test_hottest_functions_agree_with_cpu_prof(profile_program, version, tmp_path):
     """Both watch the same run. V8 samples by the wall clock, so Node must not wait for a CPU."""
-    flags = "--cpu-prof", "--cpu-prof-name=v8.json"
-    ours = hits_in_profile(profile_program(version, *flags, launcher=("nice", "-n", "-20")))
+    # On a fast CPU, the newest Node is done before either has 1,000 samples at its usual rate.
+    flags = "--cpu-prof", "--cpu-prof-name=v8.json", "--cpu-prof-interval=500"
+    profile = profile_program(version, *flags, launcher=("nice", "-n", "-20"), frequency=1999)
+    ours = hits_in_profile(profile)
     theirs = hits_in_cpu_profile(tmp_path / "v8.json")
     hottest = dict(theirs.most_common(10) + ours.most_common(10))
     shares = {key: (ours[key] / ours.total(), theirs[key] / theirs.total()) for key in hottest}
