@@ -18,7 +18,7 @@
  */
 #define PHP_NOT_FOUND (1ULL << 63)
 #define PHP_WAIT_BITS 63ULL
-#define PHP_LEAST_WAIT 23 /* 8 ms */
+#define PHP_LEAST_WAIT 19 /* 0.5 ms, as a search also fails from a regular expression */
 #define PHP_MOST_WAIT 32
 
 UNWIND_INLINE __u64 php_memo_key(__u64 process)

@@ -232,3 +232,23 @@ def test_samples_before_the_walker_has_loaded_say_so(capture, cgroup, php, tier)
     assert profile.where(lambda stack: chain(stack)[-1:] == ("burn",)).total > 20
     # A sample may fall where the loop has begun and the script has not, but no two do.
     assert profile.within("execute_ex").where(lambda s: not s.incomplete).total <= 1, str(profile)
+
+
+MATCH_THEN_BURN = r"""<?php
+function burn() { for ($x = $i = 0; $i < 10000000; $i++) $x = ($x * 3 + $i) & 0xffff; return $x; }
+preg_match('/(\w+)\s+(\d+)\s+(\w+)!|(\w)\4{5}/', str_repeat('an order of 12 items, ', 6000));
+burn();
+"""
+
+
+@full
+def test_new_process_that_begins_in_a_regular_expression_is_whole(capture, cgroup, php, tmp_path):
+    """PHP's file is not found from there, and the next search must not be long in coming."""
+    (tmp_path / "match.php").write_text(MATCH_THEN_BURN)
+    running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=1999)
+    for _ in range(100):
+        cgroup.run(*php.command("tracing", tmp_path / "match.php"))
+    profile = running.stop()
+
+    assert profile.within("burn (match.php)").total > 0.1 * profile.total, str(profile)
+    assert profile.stats["incomplete"]["bad_frame"] < 0.03 * profile.total, str(profile)
