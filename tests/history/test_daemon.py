@@ -18,6 +18,7 @@ from history import promtool, stored
 from history.commands import query, stacks
 from lib.build import build
 from lib.expect import TIMERS_MAY_STALL
+from lib.priority import AHEAD_OF_OTHERS
 from lib.profile import parse
 from lib.wait import PATIENCE_S, wait_until
 
@@ -62,8 +63,7 @@ def test_calm_daemon_seldom_wakes_and_misses_nothing(daemon, history, witness, c
 
     watching = witness(cgroup, 19)
     # With a CPU nearly to itself, chance has little say in so few samples.
-    favoured = 'echo -20 >/proc/self/autogroup; exec nice -n -20 "$0"'
-    cgroup.warm("sh", "-c", favoured, spinner, start_new_session=True)
+    cgroup.warm(*AHEAD_OF_OTHERS, spinner)
     time.sleep(10)
     before = times_woken()
     time.sleep(24)

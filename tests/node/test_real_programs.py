@@ -9,6 +9,7 @@ from collections import Counter
 import pytest
 
 from lib.entry import output_of
+from lib.priority import AHEAD_OF_OTHERS
 from lib.wait import wait_until
 from node import builds, shop
 
@@ -16,6 +17,9 @@ pytestmark = pytest.mark.full
 each_version = pytest.mark.parametrize("version", ["18", "22", "26"])
 NAMELESS = re.compile(r"\[unknown\]|\[anonymous\].*|Builtins_InterpreterEntryTrampoline")
 WITH_FILE = re.compile(r"(.*) \((.*)\)_\[j\]")
+# V8 samples by a signal. One that is on its way is taken at the end of a system call, so a function
+# that makes many gets too much. This one's kind is compared with the program's own clock instead.
+CALLS_THE_KERNEL = "writevGeneric", "stream_base_commons"
 IDLE = "-e", "console.log('begun'); setInterval(() => {}, 1e6)"
 
 
@@ -36,9 +40,13 @@ def serve_with_express(node, cgroup, neighbour, directory):
     assert server.stdout.readline() == b"begun\n"
     # Or the client would preempt the server at each write, and --cpu-prof would count that wait.
     neighbour.run(
-        "chrt", "--batch", 0, "node", shop.HERE / "programs/client.js", 600, cwd=directory
+        "chrt", "--batch", 0, "node", shop.HERE / "programs/client.js", 2000, cwd=directory
     )
     assert server.wait() == 0
+
+
+def make_system_calls(node, cgroup, neighbour, directory):
+    cgroup.run(*node, shop.HERE / "programs/system_calls.js", cwd=directory)
 
 
 def is_idle(cgroup):
@@ -50,24 +58,30 @@ def is_idle(cgroup):
     return set(states) == {"S"} and cgroup.cpu_seconds() - before < 0.01
 
 
-@pytest.fixture(params=[compile_typescript, serve_with_express], ids=["tsc", "express"])
-def profile_program(request, capture, cgroup, neighbour, tmp_path):
+each_program = pytest.mark.parametrize(
+    "program", [compile_typescript, serve_with_express], ids=["tsc", "express"]
+)
+
+
+@pytest.fixture
+def profile_program(capture, cgroup, neighbour, tmp_path):
     """From its start to its end. An idle process makes the build known to the agent beforehand."""
 
-    def profile_program(version, *flags, launcher=(), frequency=999):
+    def profile_program(program, version, *flags, launcher=(), frequency=999):
         node = builds.find(version)
         assert cgroup.spawn(node, *IDLE, stdout=subprocess.PIPE).stdout.readline()
         running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=frequency)
         wait_until(lambda: is_idle(running.home), "the agent to read Node's file")
-        request.param((*launcher, node, *flags), cgroup, neighbour, tmp_path)
+        program((*launcher, node, *flags), cgroup, neighbour, tmp_path)
         return running.stop().where(lambda stack: not stack.kernel_only)
 
     return profile_program
 
 
 @each_version
-def test_stacks_are_whole_and_frames_are_named(profile_program, version):
-    profile = profile_program(version)
+@each_program
+def test_stacks_are_whole_and_frames_are_named(profile_program, program, version):
+    profile = profile_program(program, version)
     frames = Counter()
     for stack in profile.stacks:
         for frame in stack.user:
@@ -107,13 +121,15 @@ def hits_in_profile(profile):
 
 
 @each_version
-def test_hottest_functions_agree_with_cpu_prof(profile_program, version, tmp_path):
+@each_program
+def test_hottest_functions_agree_with_cpu_prof(profile_program, program, version, tmp_path):
     """Both watch the same run. V8 samples by the wall clock, so Node must not wait for a CPU."""
     # On a fast CPU, the newest Node is done before either has 1,000 samples at its usual rate.
     flags = "--cpu-prof", "--cpu-prof-name=v8.json", "--cpu-prof-interval=500"
-    profile = profile_program(version, *flags, launcher=("nice", "-n", "-20"), frequency=1999)
+    profile = profile_program(program, version, *flags, launcher=AHEAD_OF_OTHERS, frequency=1999)
     ours = hits_in_profile(profile)
     theirs = hits_in_cpu_profile(tmp_path / "v8.json")
+    del ours[CALLS_THE_KERNEL], theirs[CALLS_THE_KERNEL]
     hottest = dict(theirs.most_common(10) + ours.most_common(10))
     shares = {key: (ours[key] / ours.total(), theirs[key] / theirs.total()) for key in hottest}
 
@@ -124,3 +140,15 @@ def test_hottest_functions_agree_with_cpu_prof(profile_program, version, tmp_pat
     assert max(abs(our - their) for our, their in shares.values()) <= 0.03
     # Few functions of a large program have 3%, so that bound alone would let much through.
     assert sum(our for our, _ in shares.values()) >= 0.7 * sum(them for _, them in shares.values())
+
+
+@each_version
+def test_share_of_system_calls_agrees_with_the_clock(profile_program, version, tmp_path):
+    profile = profile_program(make_system_calls, version, launcher=AHEAD_OF_OTHERS, frequency=1999)
+    timed = profile.within("run (system_calls.js)_[j]")
+    ours = timed.within("readSync (node:fs)_[j]").total / timed.total
+    clocked = float((tmp_path / "share").read_text())
+
+    print(f"{timed.total} samples: {ours:.1%}, and {clocked:.1%} by the clock")
+    assert clocked >= 0.05
+    assert abs(ours - clocked) <= 0.03

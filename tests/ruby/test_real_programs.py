@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from lib import unpacked
+from lib.priority import AHEAD_OF_OTHERS
 from lib.wait import wait_until
 from python.test_python import begin
 from ruby import builds
@@ -27,14 +28,6 @@ LOST_FRAMES = [
     ("ruby.rb", "parse_statements", ("parse_class",)),
     ("ruby.rb", "parse_statements", ("parse_module",)),
 ]
-# Where the kernel groups tasks by session, a nice value counts only inside its group.
-AHEAD_OF_OTHERS = (
-    "setsid",
-    "sh",
-    "-c",
-    'echo -20 >/proc/self/autogroup; exec nice -n -20 "$@"',
-    "sh",
-)
 CLIENT = """
 require "socket"
 loop { UNIXSocket.open(ARGV[0]) { |s| s.write("GET / HTTP/1.0\\r\\n\\r\\n"); s.read } }
