@@ -242,7 +242,9 @@ burn();
 
 
 @full
-def test_new_process_that_begins_in_a_regular_expression_is_whole(capture, cgroup, php, tmp_path):
+def test_new_process_that_begins_in_a_regular_expression_has_few_bad_frames(
+    capture, cgroup, php, tmp_path
+):
     """PHP's file is not found from there, and the next search must not be long in coming."""
     (tmp_path / "match.php").write_text(MATCH_THEN_BURN)
     running = capture("--cgroup", cgroup.path, "--no-inlines", frequency=1999)

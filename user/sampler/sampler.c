@@ -469,7 +469,7 @@ struct recording sampler_finish(struct sampler *sampler)
 
 	drain_loop_stop(loop);
 	end_stretch(sampler);
-	sampler->run_queue.looks_left = 0; /* the last look must find newcomers */
+	run_queue_end_choice(&sampler->run_queue);
 	if (!sampler->settings->targets.is_command || sampler->run_queue.threads.count)
 		look_at_run_queue(sampler);
 	drain_loop_drain(loop, false);

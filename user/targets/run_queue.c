@@ -1,7 +1,5 @@
 #include "targets/run_queue.h"
 
-#include "base/clock.h"
-
 #define MAX_LOOKED_AT 64 /* processes, and threads, in one look */
 #define LOOKS_AT_ONE_CHOICE 4
 
@@ -27,9 +25,8 @@ static bool is_newcomer(const struct run_queue *queue, pid_t tid)
 {
 	struct process thread;
 
-	return queue->are_new ||
-	       (queue->first_look_wall_ns && process_read(tid, &thread) == 0 &&
-		process_start_wall_ns(thread.started_ticks) >= queue->first_look_wall_ns);
+	return queue->are_new || (queue->first_look_ticks && process_read(tid, &thread) == 0 &&
+				  thread.started_ticks > queue->first_look_ticks);
 }
 
 static void look_at(struct run_queue *queue, pid_t tid)
@@ -64,6 +61,11 @@ void run_queue_choose(struct run_queue *queue, const pid_vec *processes)
 	queue->looks_left = has_many && !queue->are_new ? LOOKS_AT_ONE_CHOICE : 1;
 }
 
+void run_queue_end_choice(struct run_queue *queue)
+{
+	queue->looks_left = 0;
+}
+
 void run_queue_look(struct run_queue *queue, pid_t only_thread)
 {
 	scoped(vec_free) pid_vec threads = { 0 };
@@ -75,5 +77,5 @@ void run_queue_look(struct run_queue *queue, pid_t only_thread)
 		process_add_threads(queue->processes.items[i], &threads);
 	for (size_t i = 0; i < threads.count; i += step_through(&threads))
 		look_at(queue, threads.items[i]);
-	queue->first_look_wall_ns = queue->first_look_wall_ns ?: clock_wall_ns();
+	queue->first_look_ticks = queue->first_look_ticks ?: process_now_ticks();
 }

@@ -10,7 +10,7 @@ struct run_queue {
 	pid_vec processes;	 /* that are looked at */
 	unsigned int looks_left; /* at those; at 0, call run_queue_choose() before the next */
 	struct map threads;
-	uint64_t first_look_wall_ns;
+	uint64_t first_look_ticks;
 	bool are_new;	 /* all that they have counted is within the capture */
 	uint64_t run_ns; /* these two of the threads that were looked at */
 	uint64_t queued_ns;
@@ -24,6 +24,9 @@ void run_queue_free(struct run_queue *queue);
  * choice from many serves for several looks. A command's are new and may be brief, so it does not.
  */
 void run_queue_choose(struct run_queue *queue, const pid_vec *processes);
+
+/* Makes a new choice due, so that the next look finds processes that have begun since. */
+void run_queue_end_choice(struct run_queue *queue);
 
 /*
  * Adds what the threads of those processes have counted since the last look at each, or since its

@@ -51,6 +51,9 @@ long process_status_last(pid_t pid, const char *key);
 
 uint64_t process_start_wall_ns(uint64_t started_ticks);
 
+/* The started_ticks of a process that began now. */
+uint64_t process_now_ticks(void);
+
 /* The inode number of its namespace of one kind, such as "mnt"; or 0. */
 uint64_t process_namespace(pid_t pid, const char *kind);
 
