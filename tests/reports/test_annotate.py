@@ -104,6 +104,7 @@ def test_functions_of_one_name_are_shown_apart(write):
     [
         ("", 2, "give a function"),
         ("work a a", 2, "one profile"),
+        ("a work", 1, "give the function, then the file"),
         ("wrok a", 1, "did you mean 'work'"),
         ("absent a", 1, "agent report"),
         ("bare a", 1, "no lines for bare"),

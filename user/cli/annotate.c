@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -135,12 +136,22 @@ static int write_listings(const struct recording *recording, const listing_vec *
 	return 0;
 }
 
+static int check_order(const char *wanted, const char *file)
+{
+	if (strcmp(file, "-") == 0 || access(file, F_OK) == 0 || errno != ENOENT ||
+	    access(wanted, F_OK))
+		return 0;
+	return log_failure(-ENOENT,
+			   "there is no file %s, but there is %s; give the function, then the file",
+			   file, wanted);
+}
+
 static int annotate(const struct annotate_options *options, const char *wanted, const char *file)
 {
 	scoped(recording_free) struct recording recording = { 0 };
 	scoped(listings_free) listing_vec listings = { 0 };
 	int err = check_directories(&options->directories) ?: debug_options_check(&options->debug)
-			  ?: reader_read(file, &options->reader, &recording);
+			  ?: check_order(wanted, file) ?: reader_read(file, &options->reader, &recording);
 
 	if (err)
 		return err;
