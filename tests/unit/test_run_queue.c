@@ -33,3 +33,21 @@ TEST(run_queue_chooses_among_the_processes_of_a_command_at_each_look)
 
 	assert_int_equal(look_at(&queue, getpid(), 1000), 1);
 }
+
+TEST(run_queue_counts_a_thread_to_the_look_whose_stride_no_longer_meets_it)
+{
+	scoped(run_queue_free) struct run_queue queue = run_queue_new(false);
+	scoped(vec_free) pid_vec pids = { 0 };
+
+	while (pids.count < 100)
+		vec_push(&pids, NO_SUCH_PID);
+	for (size_t place = 2; place > 0; place--) {
+		pids.items[place] = getpid();
+		run_queue_choose(&queue, &pids);
+		run_queue_look(&queue, 0);
+		pids.items[place] = NO_SUCH_PID;
+		usleep(1000); /* brings the kernel's count up to date */
+	}
+	assert_int_equal(queue.last_threads.count, 0);
+	assert_true(queue.run_ns > 0);
+}

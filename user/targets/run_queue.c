@@ -5,6 +5,7 @@
 
 struct counted_thread {
 	pid_t tid;
+	unsigned int last_look;
 	struct thread_times times;
 };
 
@@ -17,6 +18,7 @@ struct run_queue run_queue_new(bool threads_are_new)
 void run_queue_free(struct run_queue *queue)
 {
 	vec_free(&queue->processes);
+	vec_free(&queue->last_threads);
 	map_free(&queue->threads);
 }
 
@@ -31,11 +33,11 @@ static bool is_newcomer(const struct run_queue *queue, pid_t tid)
 
 static void look_at(struct run_queue *queue, pid_t tid)
 {
-	struct counted_thread *thread;
+	struct counted_thread *thread = map_find(&queue->threads, &tid);
 	struct thread_times now;
 	bool is_new;
 
-	if (process_read_times(tid, &now))
+	if ((thread && thread->last_look == queue->nr_looks) || process_read_times(tid, &now))
 		return;
 	thread = map_insert(&queue->threads, &tid, &is_new);
 	if ((!is_new || is_newcomer(queue, tid)) && now.run_ns >= thread->times.run_ns &&
@@ -44,6 +46,7 @@ static void look_at(struct run_queue *queue, pid_t tid)
 		queue->queued_ns += now.queued_ns - thread->times.queued_ns;
 	}
 	thread->times = now;
+	thread->last_look = queue->nr_looks;
 }
 
 static size_t step_through(const pid_vec *pids)
@@ -71,11 +74,19 @@ void run_queue_look(struct run_queue *queue, pid_t only_thread)
 	scoped(vec_free) pid_vec threads = { 0 };
 
 	queue->looks_left--;
+	queue->nr_looks++;
+	/* One birth or exit shifts the stride onto other threads, of which nothing is known yet. */
+	vec_for_each(tid, &queue->last_threads)
+		look_at(queue, *tid);
+	queue->last_threads.count = 0;
+
 	if (only_thread)
 		vec_push(&threads, only_thread);
 	for (size_t i = 0; !only_thread && i < queue->processes.count; i++)
 		process_add_threads(queue->processes.items[i], &threads);
-	for (size_t i = 0; i < threads.count; i += step_through(&threads))
+	for (size_t i = 0; i < threads.count; i += step_through(&threads)) {
+		vec_push(&queue->last_threads, threads.items[i]);
 		look_at(queue, threads.items[i]);
+	}
 	queue->first_look_ticks = queue->first_look_ticks ?: process_now_ticks();
 }

@@ -9,6 +9,8 @@
 struct run_queue {
 	pid_vec processes;	 /* that are looked at */
 	unsigned int looks_left; /* at those; at 0, call run_queue_choose() before the next */
+	pid_vec last_threads;	 /* that the last look picked; the next looks at them too */
+	unsigned int nr_looks;
 	struct map threads;
 	uint64_t first_look_ticks;
 	bool are_new;	 /* all that they have counted is within the capture */
