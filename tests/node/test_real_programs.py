@@ -17,9 +17,10 @@ pytestmark = pytest.mark.full
 each_version = pytest.mark.parametrize("version", ["18", "22", "26"])
 NAMELESS = re.compile(r"\[unknown\]|\[anonymous\].*|Builtins_InterpreterEntryTrampoline")
 WITH_FILE = re.compile(r"(.*) \((.*)\)_\[j\]")
-# V8 samples by a signal. One that is on its way is taken at the end of a system call, so a function
-# that makes many gets too much. This one's kind is compared with the program's own clock instead.
+# V8 gives too much to a function that makes many system calls, as the last test here prints.
 CALLS_THE_KERNEL = "writevGeneric", "stream_base_commons"
+# On a fast CPU, the newest Node is done before V8 has 1,000 samples at its usual rate.
+CPU_PROF = "--cpu-prof", "--cpu-prof-name=v8.json", "--cpu-prof-interval=500"
 IDLE = "-e", "console.log('begun'); setInterval(() => {}, 1e6)"
 
 
@@ -124,31 +125,36 @@ def hits_in_profile(profile):
 @each_program
 def test_hottest_functions_agree_with_cpu_prof(profile_program, program, version, tmp_path):
     """Both watch the same run. V8 samples by the wall clock, so Node must not wait for a CPU."""
-    # On a fast CPU, the newest Node is done before either has 1,000 samples at its usual rate.
-    flags = "--cpu-prof", "--cpu-prof-name=v8.json", "--cpu-prof-interval=500"
-    profile = profile_program(program, version, *flags, launcher=AHEAD_OF_OTHERS, frequency=1999)
+    profile = profile_program(program, version, *CPU_PROF, launcher=AHEAD_OF_OTHERS, frequency=1999)
     ours = hits_in_profile(profile)
     theirs = hits_in_cpu_profile(tmp_path / "v8.json")
+    our_writes, their_writes = (hits[CALLS_THE_KERNEL] / hits.total() for hits in (ours, theirs))
     del ours[CALLS_THE_KERNEL], theirs[CALLS_THE_KERNEL]
     hottest = dict(theirs.most_common(10) + ours.most_common(10))
     shares = {key: (ours[key] / ours.total(), theirs[key] / theirs.total()) for key in hottest}
 
     print(f"{ours.total()} and {theirs.total()} samples")
+    print(f"besides {our_writes:.1%} and {their_writes:.1%} of all in {CALLS_THE_KERNEL[0]}")
     for (name, file), (our, their) in shares.items():
         print(f"{our:6.1%} {their:6.1%}  {name} ({file})")
     assert min(ours.total(), theirs.total()) >= 1000
     assert max(abs(our - their) for our, their in shares.values()) <= 0.03
+    assert their_writes / 3 - 0.01 <= our_writes <= their_writes + 0.03
     # Few functions of a large program have 3%, so that bound alone would let much through.
     assert sum(our for our, _ in shares.values()) >= 0.7 * sum(them for _, them in shares.values())
 
 
 @each_version
 def test_share_of_system_calls_agrees_with_the_clock(profile_program, version, tmp_path):
-    profile = profile_program(make_system_calls, version, launcher=AHEAD_OF_OTHERS, frequency=1999)
+    profile = profile_program(
+        make_system_calls, version, *CPU_PROF, launcher=AHEAD_OF_OTHERS, frequency=1999
+    )
     timed = profile.within("run (system_calls.js)_[j]")
     ours = timed.within("readSync (node:fs)_[j]").total / timed.total
     clocked = float((tmp_path / "share").read_text())
+    hits = hits_in_cpu_profile(tmp_path / "v8.json")
+    theirs = hits["readSync", "node:fs"] / hits.total()
 
-    print(f"{timed.total} samples: {ours:.1%}, and {clocked:.1%} by the clock")
+    print(f"{timed.total} samples: {ours:.1%}; {clocked:.1%} by the clock, {theirs:.1%} by V8")
     assert clocked >= 0.05
-    assert abs(ours - clocked) <= 0.03
+    assert abs(ours - clocked) <= 0.02

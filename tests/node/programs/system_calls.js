@@ -1,7 +1,7 @@
 // Makes a brief system call every 60 µs or so, and prints their share of its time by its own clock.
 "use strict";
 const fs = require("fs");
-const SECONDS = 3;
+const SECONDS = 6;
 
 const random = fs.openSync("/dev/urandom");
 const bytes = Buffer.alloc(2048);
