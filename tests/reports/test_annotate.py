@@ -104,7 +104,6 @@ def test_functions_of_one_name_are_shown_apart(write):
     [
         ("", 2, "give a function"),
         ("work a a", 2, "one profile"),
-        ("a work", 1, "give the function, then the file"),
         ("wrok a", 1, "did you mean 'work'"),
         ("absent a", 1, "agent report"),
         ("bare a", 1, "no lines for bare"),
@@ -117,3 +116,12 @@ def test_mistake_gets_one_line(write, arguments, status, message):
     write("plain", "main 1\n")
     result = run("annotate", *arguments.split(), status=status)
     assert message in result.stderr and result.stderr.count("\n") == 1 and not result.data
+
+
+@pytest.mark.parametrize(
+    "arguments, is_hinted", [("a work", True), ("a", True), ("work missing", False)]
+)
+def test_profile_in_the_place_of_the_function_gets_a_hint(arguments, is_hinted):
+    Path("work").mkdir()
+    result = run("annotate", *arguments.split(), status=1)
+    assert ("give a function before it" in result.stderr) == is_hinted

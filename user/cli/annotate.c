@@ -1,5 +1,5 @@
 #include <errno.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -136,22 +136,12 @@ static int write_listings(const struct recording *recording, const listing_vec *
 	return 0;
 }
 
-static int check_order(const char *wanted, const char *file)
-{
-	if (strcmp(file, "-") == 0 || access(file, F_OK) == 0 || errno != ENOENT ||
-	    access(wanted, F_OK))
-		return 0;
-	return log_failure(-ENOENT,
-			   "there is no file %s, but there is %s; give the function, then the file",
-			   file, wanted);
-}
-
 static int annotate(const struct annotate_options *options, const char *wanted, const char *file)
 {
 	scoped(recording_free) struct recording recording = { 0 };
 	scoped(listings_free) listing_vec listings = { 0 };
 	int err = check_directories(&options->directories) ?: debug_options_check(&options->debug)
-			  ?: check_order(wanted, file) ?: reader_read(file, &options->reader, &recording);
+			  ?: reader_read(file, &options->reader, &recording);
 
 	if (err)
 		return err;
@@ -171,11 +161,21 @@ static int annotate(const struct annotate_options *options, const char *wanted, 
 			   file, listings.items->name);
 }
 
+/* A function may share its name with a program or a directory, but hardly with another file. */
+static void hint_at_order(const char *wanted)
+{
+	struct stat status;
+
+	if (stat(wanted, &status) == 0 && S_ISREG(status.st_mode) && !(status.st_mode & S_IXUSR))
+		log_line("If %s is the profile, give a function before it", wanted);
+}
+
 int annotate_main(int argc, char **argv)
 {
 	scoped(annotate_options_free) struct annotate_options options = { .reader.with_lines =
 										  true };
 	scoped(free_p) char *newest = NULL;
+	const char *file;
 	const word_vec *words = &options.words;
 	const struct option_table tables[] = { OPTION_TABLE(specs, &options),
 					       debug_options_table(&options.debug) };
@@ -190,8 +190,9 @@ int annotate_main(int argc, char **argv)
 		return log_failure(
 			EXIT_USAGE,
 			"give a function and one profile: agent annotate FUNCTION [FILE]");
-	if (words->count == 1 && !(newest = report_options_find_newest()))
-		return EXIT_FAILURE;
-	return annotate(&options, words->items[0], newest ?: words->items[1]) ? EXIT_FAILURE
-									      : EXIT_SUCCESS;
+	file = words->count == 2 ? words->items[1] : (newest = report_options_find_newest());
+	if (file && annotate(&options, words->items[0], file) == 0)
+		return EXIT_SUCCESS;
+	hint_at_order(words->items[0]);
+	return EXIT_FAILURE;
 }
