@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <sys/time.h>
 #include <time.h>
+#include <unistd.h>
 
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
@@ -46,6 +47,12 @@ static inline uint64_t clock_tick_ns(void)
 
 	clock_getres(CLOCK_REALTIME_COARSE, &tick);
 	return clock_ns_of(tick);
+}
+
+/* The unit of the times in /proc's stat files. */
+static inline uint64_t clock_proc_tick_ns(void)
+{
+	return NS_PER_S / sysconf(_SC_CLK_TCK);
 }
 
 static inline uint64_t clock_to_wall_ns(uint64_t time_ns)

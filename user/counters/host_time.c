@@ -13,7 +13,7 @@ int host_time_read(struct host_time *ret)
 {
 	/* user, nice, system, idle, iowait, irq and softirq. A guest's time is in the first two. */
 	static const bool is_idle[] = { false, false, false, true, true, false, false };
-	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	uint64_t tick_ns = clock_proc_tick_ns();
 	struct host_time time = { .at_ns = clock_now_ns() };
 	scoped(vec_free) char_vec text = { 0 };
 	int err = io_read_text(AT_FDCWD, "/proc/stat", MAX_STAT_BYTES, &text);

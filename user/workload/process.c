@@ -78,19 +78,15 @@ long process_status_last(pid_t pid, const char *key)
 	return read_status(pid, key, true);
 }
 
-static uint64_t tick_ns(void)
-{
-	return NS_PER_S / sysconf(_SC_CLK_TCK);
-}
-
 uint64_t process_now_ticks(void)
 {
-	return clock_read_ns(CLOCK_BOOTTIME) / tick_ns();
+	return clock_read_ns(CLOCK_BOOTTIME) / clock_proc_tick_ns();
 }
 
 uint64_t process_start_wall_ns(uint64_t started_ticks)
 {
-	return clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME) + started_ticks * tick_ns();
+	return clock_wall_ns() - clock_read_ns(CLOCK_BOOTTIME) +
+	       started_ticks * clock_proc_tick_ns();
 }
 
 long process_count_sleeps(pid_t pid)
