@@ -1,4 +1,5 @@
-// Makes a brief system call every 60 µs or so, and prints their share of its time by its own clock.
+// Makes a brief system call every 60 µs or so, and writes their share of its time, by its own
+// clock, to the file "share".
 "use strict";
 const fs = require("fs");
 const SECONDS = 6;
